@@ -1,0 +1,42 @@
+# One non-recursive build: each folder's Makefile.am adds to the variables that start here.
+ACLOCAL_AMFLAGS = -I config/m4
+
+AM_CPPFLAGS = -include pinpool_config.h -I$(srcdir) -I$(srcdir)/opal/include \
+	-DPP_SYSCONFDIR='"$(sysconfdir)"'
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 $(WERROR)
+
+# All of the library's code, for the shared library and for tools and tests that look inside.
+noinst_LTLIBRARIES = libinternal.la
+libinternal_la_SOURCES =
+libinternal_la_CPPFLAGS = $(AM_CPPFLAGS)
+libinternal_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libinternal_la_LIBADD = -ldl
+
+# nodelete: hooks, thread destructors and fork handlers point into the library after a dlclose.
+lib_LTLIBRARIES = libpinpool.la
+libpinpool_la_SOURCES =
+libpinpool_la_LIBADD = libinternal.la
+libpinpool_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/config/libpinpool.map \
+	-Wl,-z,nodelete -Wl,-z,now -Wl,-Bsymbolic-functions
+EXTRA_libpinpool_la_DEPENDENCIES = config/libpinpool.map
+
+pkgconfig_DATA = pinpool.pc
+include_HEADERS =
+pkginclude_HEADERS =
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+dist_man_MANS =
+dist_doc_DATA =
+CLEANFILES =
+EXTRA_DIST = autogen.sh config/libpinpool.map
+
+# cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;
+# GUEST_TESTS run in that guest for the sake of its kernel, or to be root on a throwaway machine.
+HOST_TESTS =
+VERBS_TESTS =
+GUEST_TESTS =
+
+include config/folders.am

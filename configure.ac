@@ -1,0 +1,40 @@
+AC_PREREQ([2.69])
+AC_INIT([pinpool], [0.1.0])
+AC_CONFIG_SRCDIR([opal/include/pinpool.h])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIRS([config/m4])
+AC_CONFIG_HEADERS([pinpool_config.h])
+m4_include([config/pinpool.m4])
+
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_ARG_ENABLE([debug], [AS_HELP_STRING([--enable-debug], [assert the lock rules and invariants])])
+AS_IF([test "$enable_debug" = yes], [AC_DEFINE([PP_DEBUG], [1], [Assert invariants.])])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1], [],
+    [AC_MSG_ERROR([libevent 2.1 or later is required (Debian: libevent-dev)])])
+PP_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs], [libibverbs-dev])
+PP_OPTIONAL_PACKAGE([rdmacm], [RDMACM], [librdmacm], [librdmacm-dev])
+PP_OPTIONAL_PACKAGE([uring], [URING], [liburing >= 2.1], [liburing-dev])
+PP_OPTIONAL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.0], [libhwloc-dev])
+PP_OPTIONAL_PACKAGE([jansson], [JANSSON], [jansson], [libjansson-dev])
+PP_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [libcmocka-dev])
+
+m4_include([config/folders.m4])
+
+AC_DEFINE_UNQUOTED([PP_BUILT_COMPONENTS(X)], [$pp_components], [The components in the library.])
+AC_CONFIG_FILES([Makefile pinpool.pc:config/pinpool.pc.in])
+AC_OUTPUT
+AS_ECHO(["
+pinpool $PACKAGE_VERSION will be installed in $prefix
+$pp_summary
+"])

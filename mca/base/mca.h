@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The known components and the value of every parameter, as they stand when a pool is opened. */
+#ifndef PP_MCA_BASE_MCA_H
+#define PP_MCA_BASE_MCA_H
+
+#include <pinpool/component.h>
+#include <stdbool.h>
+
+#define PP_MAX_COMPONENTS 32 /* in one framework */
+
+struct pp_mca;
+
+/* What the layers above bring. The parameters that select components are added to these. */
+struct pp_mca_catalog {
+    const struct pinpool_component *const *components; /* ending in NULL */
+    const struct pinpool_param *params;                /* ending in one without a name */
+};
+
+struct pp_param_value {
+    const struct pinpool_param *param;
+    const struct pinpool_component *owner; /* NULL unless a component declares it */
+    const char *text;
+    uint64_t number;
+    const char *source; /* "default", "environment PINPOOL_MCA_x", "FILE:LINE" and so on */
+    bool is_default;
+};
+
+struct pp_component_list {
+    const struct pinpool_component *items[PP_MAX_COMPONENTS]; /* highest priority first */
+    size_t count;
+};
+
+/* Reads every source and checks every value and selection, so that no later call can fail. */
+int pp_mca_open(const struct pp_mca_catalog *catalog, const char *const *overrides,
+                struct pp_mca **mca);
+void pp_mca_close(struct pp_mca *mca);
+
+const struct pinpool_host *pp_mca_host(const struct pp_mca *mca);
+
+/* NULL for an unknown name, and past the last parameter. */
+const struct pp_param_value *pp_mca_param(const struct pp_mca *mca, const char *name);
+const struct pp_param_value *pp_mca_param_at(const struct pp_mca *mca, size_t index);
+/* The parameter must exist. */
+uint64_t pp_mca_number(const struct pp_mca *mca, const char *name);
+
+/* Descriptors outlive the struct pp_mca: a loaded component is never unloaded. */
+void pp_mca_components(const struct pp_mca *mca, const char *framework,
+                       struct pp_component_list *list);
+/* Those that the framework's parameter allows. Only monitor may come out empty, by "none". */
+void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_component_list *list);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/mpool/base/catalog.h"
+
+#include <pinpool/component_monitor.h>
+#include <pinpool/component_mpool.h>
+
+#define DECLARE(framework, name) \
+    extern const struct pinpool_##framework##_component pinpool_##framework##_##name##_component;
+#define ADDRESS(framework, name) &pinpool_##framework##_##name##_component.base,
+
+PP_BUILT_COMPONENTS(DECLARE)
+
+static const struct pinpool_component *const components[] = {PP_BUILT_COMPONENTS(ADDRESS) NULL};
+
+static const struct pinpool_param params[] = {
+    {"mpi_leave_pinned", PINPOOL_PARAM_BOOL, "auto",
+     "Keep released registrations pinned for reuse; auto does so wherever a monitor works", NULL},
+    {"monitor_strict", PINPOOL_PARAM_BOOL, "false",
+     "Ask the kernel on every hit, for runtimes that map and unmap without libc", NULL},
+    {"mpool_base_max_registered", PINPOOL_PARAM_SIZE, "auto",
+     "The bytes that the node may register; stands in for RAM and the translation table", NULL},
+    {"mpool_base_local_size", PINPOOL_PARAM_COUNT, "auto",
+     "The job's processes on this node; auto asks the launcher", NULL},
+    {"mpool_base_reserve", PINPOOL_PARAM_PERCENT, "12.5%",
+     "The part of each ceiling that is kept free for new connections", NULL},
+    {"mpool_base_budget_binds", PINPOOL_PARAM_CHOICE, "all",
+     "all: refuse what does not fit the budget; idle: pin it anyway, but do not keep it",
+     "all,idle"},
+    {"mpool_base_thread_index_limit", PINPOOL_PARAM_COUNT, "1200000",
+     "The registrations that one thread can find without a lock", NULL},
+    {0},
+};
+
+const struct pp_mca_catalog pp_catalog = {components, params};

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * pinpool: a cache and a budget for registered (pinned) memory.
+ *
+ * Calls return 0 or a negative errno and write their outputs on success only. After a failure,
+ * pinpool_last_error() gives its cause in one sentence. Every call may be made from any thread,
+ * but none on a pool that is being closed.
+ */
+#ifndef PINPOOL_H
+#define PINPOOL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define PINPOOL_VERSION_MAJOR 0
+#define PINPOOL_VERSION_MINOR 1
+#define PINPOOL_VERSION_PATCH 0
+
+#define PINPOOL_API __attribute__((visibility("default")))
+
+typedef struct pinpool pinpool_t;
+typedef struct pinpool_reg pinpool_reg_t;
+
+/* Rights. A cached registration serves a request if it has at least the rights asked for. */
+#define PINPOOL_LOCAL_WRITE 0x1U
+#define PINPOOL_REMOTE_READ 0x2U
+#define PINPOOL_REMOTE_WRITE 0x4U
+#define PINPOOL_REMOTE_ATOMIC 0x8U
+#define PINPOOL_ALL_RIGHTS 0xfU
+
+/* A new registration that nobody else finds, deregistered when it is released. */
+#define PINPOOL_CACHE_BYPASS 0x100U
+/* A new registration that serves other requests for as long as the caller holds it, even with
+   caching off, and then goes. The caller keeps the memory in place for that long. */
+#define PINPOOL_PERSIST 0x200U
+/* May draw on the reserve: for what a new connection cannot do without. */
+#define PINPOOL_RESERVED 0x400U
+/* Cache this although it is shared or file memory. The caller vouches that nobody truncates it or
+   punches a hole in it without a call of pinpool_notify_release(). */
+#define PINPOOL_TRUST_MAPPING 0x800U
+/* Not host memory (a GPU's, say): never cached, and its address is never examined. */
+#define PINPOOL_FOREIGN_MEMORY 0x1000U
+/* These bits mean what the device wants them to. They are passed on, and matched like rights. */
+#define PINPOOL_DEVICE_RIGHTS 0xffff0000U
+
+/* How the kernel charges a device's pins against RLIMIT_MEMLOCK. */
+enum pinpool_memlock {
+    PINPOOL_MEMLOCK_NONE = 0,
+    PINPOOL_MEMLOCK_PINNED = 1,  /* per process, as VmPin: verbs */
+    PINPOOL_MEMLOCK_LOCKED = 2,  /* per process, as VmLck: mlock */
+    PINPOOL_MEMLOCK_PER_USER = 3 /* over all of the user's processes: io_uring */
+};
+
+/*
+ * A way to pin. Callbacks return 0 or a negative errno; -ENOMEM and -EAGAIN mean "out of
+ * resources". They run with no pool lock held, on any thread, and may allocate, free and unmap.
+ * pinpool_open() copies the struct and its strings.
+ */
+struct pinpool_device {
+    size_t struct_size;
+    const char *name; /* pools with one name draw on one resource */
+    void *context;
+    size_t handle_size; /* bytes kept for the device with each registration */
+    /* base and length are whole pages; flags are rights; handle is zeroed and never moves. */
+    int (*register_mem)(void *context, void *base, size_t length, unsigned flags, void *handle);
+    int (*deregister_mem)(void *context, void *base, size_t length, void *handle);
+
+    /* The rest is optional: zero means "none" or "unknown". */
+    uint64_t max_bytes;              /* for all users of the device on this node */
+    uint64_t max_registrations;      /* likewise */
+    uint64_t max_pool_registrations; /* for this pool alone, such as the slots of a table */
+    uint64_t max_length;             /* of one registration */
+    uint64_t memlock;                /* an enum pinpool_memlock */
+    const char *rdma_name; /* the kernel's name, such as "mlx5_0", for its limits and NUMA node */
+    /* For a device that gives resources back late: deregister_mem returns -EINPROGRESS, and the
+       pool counts them as used until settle, which waits for all of them, has returned 0. */
+    int (*settle)(void *context);
+    /* Called once, as the last step of closing the pool; not if the open fails. */
+    void (*close)(void *context);
+};
+
+/* Counters since the pool was opened, then its present state. Set struct_size before asking. */
+struct pinpool_stats {
+    size_t struct_size;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t evictions;
+    uint64_t invalidations;          /* registrations retired because their memory went away */
+    uint64_t uncached_shared;        /* misses not kept: shared or file memory */
+    uint64_t uncached_unwatched;     /* misses not kept: no monitor could watch the range */
+    uint64_t uncached_over_budget;   /* misses not kept: they drew on the reserve, or beyond */
+    uint64_t refusals;               /* requests that ended in -EAGAIN or -E2BIG */
+    uint64_t device_refusals;        /* times that the device was out of resources */
+    uint64_t failed_deregistrations; /* attempts, retries included */
+    uint64_t registered_bytes;       /* the sum over every registration made */
+    uint64_t peak_pinned_bytes;
+    uint64_t pinned_bytes;
+    uint64_t registrations;
+    uint64_t limit_bytes;         /* the most that ordinary requests can ever hold... */
+    uint64_t limit_registrations; /* ...UINT64_MAX where nothing limits it */
+};
+
+/* What a pool was opened with. The strings live as long as the pool. */
+struct pinpool_info {
+    size_t struct_size;
+    const char *mpool;
+    const char *pin; /* the component, or NULL for a device given to pinpool_open() */
+    const struct pinpool_device *device;
+    size_t caching; /* 1 if released registrations stay pinned, else 0 */
+};
+
+struct pinpool_monitor_info {
+    size_t struct_size;
+    const char *name;
+    const char *reason; /* why it is not active; NULL if it is */
+};
+
+enum pinpool_log_level { PINPOOL_LOG_ERROR = 0, PINPOOL_LOG_WARNING = 1, PINPOOL_LOG_INFO = 2 };
+typedef void (*pinpool_log_fn)(void *context, enum pinpool_log_level level, const char *message);
+
+/* device NULL: the best pin component. params: NULL, or "name=value" strings ending in NULL. */
+PINPOOL_API int pinpool_open(const struct pinpool_device *device, const char *const *params,
+                             pinpool_t **pool);
+/* Deregisters everything and frees the pool's blocks. -EBUSY: registrations are still held, and the
+   pool stays open. -EIO: the pool is gone, but the device refused to deregister something. */
+PINPOOL_API int pinpool_close(pinpool_t *pool);
+/* The same, but held registrations go too, and must not be used or released afterwards. */
+PINPOOL_API int pinpool_close_force(pinpool_t *pool);
+
+/* -EAGAIN: nothing more can be pinned now. -E2BIG: this request can never fit. */
+PINPOOL_API int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,
+                                 pinpool_reg_t **reg);
+/* Like pinpool_register(), but never pins: -ENOENT if no registration serves the request. */
+PINPOOL_API int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags,
+                             pinpool_reg_t **reg);
+PINPOOL_API int pinpool_deregister(pinpool_reg_t *reg);
+/* Releases one reference, given only its device handle. A program releases all of a pool's
+   registrations this way, or none. */
+PINPOOL_API int pinpool_deregister_handle(pinpool_t *pool, void *handle);
+
+PINPOOL_API void *pinpool_reg_handle(const pinpool_reg_t *reg);
+/* The pages that are pinned, which may be more than was asked for. */
+PINPOOL_API void *pinpool_reg_base(const pinpool_reg_t *reg);
+PINPOOL_API size_t pinpool_reg_length(const pinpool_reg_t *reg);
+
+/* Memory that is registered with all rights: registering any part of it is a hit.
+   alignment is a power of two, or 0 for that of malloc. */
+PINPOOL_API int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block);
+/* *block is NULL or from this pool. It keeps its contents, and is unchanged on failure. */
+PINPOOL_API int pinpool_realloc(pinpool_t *pool, size_t size, size_t alignment, void **block);
+/* -EINVAL for a block that is not this pool's, or is already free. */
+PINPOOL_API int pinpool_free(pinpool_t *pool, void *block);
+
+/* Tells every pool that these pages are going away. It only marks, so an allocator may call it. */
+PINPOOL_API void pinpool_notify_release(const void *addr, size_t length);
+/* Deregisters what overlaps the range before it returns; NULL and SIZE_MAX name everything.
+   -EBUSY: some of it is held, serves no new request, and goes at its last release. */
+PINPOOL_API int pinpool_flush(pinpool_t *pool, const void *addr, size_t length);
+/* Evicts until this much is free besides the reserve, as before creating a queue pair.
+   -EAGAIN: everything idle is gone and it is not enough. */
+PINPOOL_API int pinpool_reclaim(pinpool_t *pool, size_t bytes, size_t registrations);
+/* Evicts the least recently used idle registration. -ENOENT if there is none. */
+PINPOOL_API int pinpool_evict(pinpool_t *pool);
+
+PINPOOL_API int pinpool_get_stats(pinpool_t *pool, struct pinpool_stats *stats);
+PINPOOL_API int pinpool_get_info(const pinpool_t *pool, struct pinpool_info *info);
+/* Counts from 0 through every known monitor; -ENOENT past the last. */
+PINPOOL_API int pinpool_get_monitor(const pinpool_t *pool, size_t index,
+                                    struct pinpool_monitor_info *info);
+
+/* Why this thread's last failed call failed. Valid until its next call; never NULL. */
+PINPOOL_API const char *pinpool_last_error(void);
+/* Replaces the default of one line on stderr; NULL restores it. It may run on any thread. */
+PINPOOL_API void pinpool_set_log_handler(pinpool_log_fn handler, void *context);
+PINPOOL_API const char *pinpool_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,9 @@
+libinternal_la_SOURCES += \
+	%D%/compiler.h \
+	%D%/fork.c %D%/fork.h \
+	%D%/interval_tree.c %D%/interval_tree.h \
+	%D%/lock.h \
+	%D%/log.c %D%/log.h \
+	%D%/pages.c %D%/pages.h \
+	%D%/text.c %D%/text.h \
+	%D%/thread.c %D%/thread.h

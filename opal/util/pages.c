@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "opal/util/pages.h"
+
+#include "opal/util/lock.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t pp_page_size;
+
+__attribute__((constructor(101))) static void read_page_size(void)
+{
+    pp_page_size = (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static char *map(size_t length)
+{
+    /* MAP_NORESERVE also keeps these from merging into mappings of the program that get watched. */
+    void *base = mmap(NULL, length, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return base == MAP_FAILED ? NULL : base;
+}
+
+/* Large tables are read at random, where TLB misses cost as much as cache misses. */
+static void *map_huge(size_t length)
+{
+    char *base = map(length + PP_HUGE_PAGE_SIZE);
+
+    if (!base)
+        return NULL;
+    size_t head = -(uintptr_t)base % PP_HUGE_PAGE_SIZE;
+    if (head)
+        munmap(base, head);
+    munmap(base + head + length, PP_HUGE_PAGE_SIZE - head);
+    madvise(base + head, length, MADV_HUGEPAGE);
+    return base + head;
+}
+
+void *pp_pages_map(size_t length)
+{
+    pp_assert_no_leaf_lock();
+    return length % PP_HUGE_PAGE_SIZE ? map(length) : map_huge(length);
+}
+
+void pp_pages_unmap(void *base, size_t length)
+{
+    pp_assert_no_leaf_lock();
+    if (base)
+        munmap(base, length);
+}

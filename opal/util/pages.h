@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Page arithmetic, and memory for the library's own tables. */
+#ifndef PP_OPAL_UTIL_PAGES_H
+#define PP_OPAL_UTIL_PAGES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PP_HUGE_PAGE_SIZE ((size_t)2 << 20)
+
+extern size_t pp_page_size __attribute__((visibility("hidden")));
+
+static inline uintptr_t pp_page_floor(uintptr_t address)
+{
+    return address & ~(uintptr_t)(pp_page_size - 1);
+}
+
+/* Wraps to 0 within the last page of the address space. */
+static inline uintptr_t pp_page_ceiling(uintptr_t address)
+{
+    return pp_page_floor(address + pp_page_size - 1);
+}
+
+/* Zeroed pages that no registration of the program's heap can share, or NULL. Both calls pass
+   through the release hooks, so no leaf lock may be held. */
+void *pp_pages_map(size_t length);
+void pp_pages_unmap(void *base, size_t length);
+
+#endif
