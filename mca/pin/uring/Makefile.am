@@ -1,0 +1,3 @@
+if HAVE_URING
+pkginclude_HEADERS += opal/include/pinpool/uring.h
+endif

@@ -1,0 +1,3 @@
+if HAVE_VERBS
+pkginclude_HEADERS += opal/include/pinpool/verbs.h
+endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pools that pin with ibv_reg_mr(). */
+#ifndef PINPOOL_VERBS_H
+#define PINPOOL_VERBS_H
+
+#include <pinpool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ibv_mr;
+struct ibv_pd;
+
+/* Opens a pool on the caller's protection domain, which must outlive it. */
+PINPOOL_API int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t **pool);
+
+/* The caller's domain, or the pool's own, on which the caller may create queue pairs as long as it
+   destroys them before closing the pool. NULL for another kind of pool. */
+PINPOOL_API struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool);
+
+/* reg is from a verbs pool. The region is the pool's, and may be used until reg is released. */
+PINPOOL_API struct ibv_mr *pinpool_verbs_mr(const pinpool_reg_t *reg);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
