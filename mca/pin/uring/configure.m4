@@ -1,0 +1,1 @@
+PP_COMPONENT([pin], [uring], [test "$have_uring" = yes], [needs liburing])

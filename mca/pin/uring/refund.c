@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A tagged slot would announce its refund, but in the completion queue, which is the caller's.
+ * Instead this leans on two habits of the late kernels: a ring frees its resources in order, and
+ * removing a table cuts the delay short and returns when the table is free. So an empty file table
+ * is added and removed. That blocks for as long as older I/O is pending, so a helper thread does
+ * it.
+ */
+#include "mca/pin/uring/refund.h"
+
+#include "mca/pin/uring/ring.h"
+#include "opal/util/fork.h"
+#include "opal/util/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/membarrier.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define UNHURRIED_REFUND_NS (1250 * PP_NS_PER_MS) /* the kernel's second, and its timer's slack */
+#define DEADLINE_NS (2 * PP_NS_PER_SECOND)
+#define GRACE_PERIOD_NS (20 * PP_NS_PER_MS)
+#define EXIT_REFUND_NS (25 * PP_NS_PER_MS)
+#define POLL_NS PP_NS_PER_MS
+#define FEATURE_OF_LINUX_6_10 (1U << 14) /* IORING_FEAT_RECVSEND_BUNDLE */
+
+enum timing { UNKNOWN, PROMPT, LATE };
+static _Atomic enum timing kernel_timing;
+
+static void sleep_until(uint64_t ns)
+{
+    struct timespec when = {(time_t)(ns / PP_NS_PER_SECOND), (long)(ns % PP_NS_PER_SECOND)};
+
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &when, NULL) == EINTR) {
+    }
+}
+
+/* Files are freed as buffers are, and need no room under RLIMIT_MEMLOCK. */
+static enum timing time_a_release(struct io_uring *ring, int file)
+{
+    const __u64 tag = 1;
+    int none = -1;
+
+    if (io_uring_register_files_tags(ring, &file, &tag, 1) != 0 ||
+        io_uring_register_files_update(ring, 0, &none, 1) != 1)
+        return UNKNOWN;
+    return io_uring_cq_ready(ring) ? PROMPT : LATE;
+}
+
+static enum timing probe_timing(void)
+{
+    struct io_uring ring;
+    enum timing timing = UNKNOWN;
+    int file = pp_fork_own_fd(eventfd(0, EFD_CLOEXEC));
+
+    if (file >= 0 && pp_ring_open(&ring, 1) == 0) {
+        timing = time_a_release(&ring, file);
+        pp_ring_close(&ring);
+    }
+    pp_fork_close_fd(file);
+    return timing;
+}
+
+/* In doubt it is: waiting is right on any kernel. */
+static bool kernel_is_late(const struct io_uring *ring)
+{
+    if (ring->features & FEATURE_OF_LINUX_6_10)
+        return false;
+    if (kernel_timing == UNKNOWN)
+        kernel_timing = probe_timing();
+    return kernel_timing != PROMPT;
+}
+
+/* Helpers own a descriptor of the ring and share nothing else, so one can be left behind. */
+static void *end_helper(int fd, int result)
+{
+    pp_fork_close_fd(fd);
+    return (void *)(intptr_t)result;
+}
+
+static void *hurry(void *argument)
+{
+    int fd = (int)(intptr_t)argument;
+    int none = -1;
+    uint64_t start = pp_now_ns();
+
+    /* An emptied slot can be hurried only after an RCU grace period. membarrier waits for one,
+       except on a single CPU or with nohz_full. */
+    syscall(SYS_membarrier, MEMBARRIER_CMD_SHARED, 0, 0);
+    sleep_until(start + GRACE_PERIOD_NS);
+    int error = pp_ring_register(fd, IORING_REGISTER_FILES, &none, 1);
+    return end_helper(fd, error ? error : pp_ring_register(fd, IORING_UNREGISTER_FILES, NULL, 0));
+}
+
+static void *remove_buffer_table(void *argument)
+{
+    int fd = (int)(intptr_t)argument;
+
+    return end_helper(fd, pp_ring_register(fd, IORING_UNREGISTER_BUFFERS, NULL, 0));
+}
+
+static int start_helper(struct pp_refunds *refunds, void *(*run)(void *))
+{
+    int fd = pp_fork_own_fd(fcntl(refunds->ring->ring_fd, F_DUPFD_CLOEXEC, 0));
+
+    if (fd < 0)
+        return fd;
+    refunds->helper_covers = refunds->emptied;
+    refunds->helper_deadline_ns = pp_now_ns() + DEADLINE_NS;
+    int error = pp_thread_start(&refunds->helper, "pinpool-refund", run, (void *)(intptr_t)fd);
+    if (error)
+        pp_fork_close_fd(fd);
+    refunds->helper_runs = !error;
+    return error;
+}
+
+/* The deadline is the helper's, so I/O that never ends costs one wait, not one for each call. */
+static int join_helper(struct pp_refunds *refunds)
+{
+    void *result;
+
+    while (pthread_tryjoin_np(refunds->helper, &result) != 0) {
+        uint64_t now = pp_now_ns();
+        if (now >= refunds->helper_deadline_ns)
+            return -ETIMEDOUT;
+        sleep_until(now + POLL_NS);
+    }
+    refunds->helper_runs = false;
+    if (!result)
+        refunds->refunded = refunds->helper_covers;
+    return (int)(intptr_t)result;
+}
+
+/* For a ring that has a file table of the caller's, or when no helper can be started. */
+static void wait_unhurried(struct pp_refunds *refunds)
+{
+    uint64_t emptied = refunds->emptied;
+
+    sleep_until(refunds->emptied_ns + UNHURRIED_REFUND_NS);
+    refunds->refunded = emptied;
+}
+
+static int await_refunds(struct pp_refunds *refunds, uint64_t wanted)
+{
+    int error = 0;
+
+    pthread_mutex_lock(&refunds->mutex);
+    while (refunds->refunded < wanted && error != -ETIMEDOUT) {
+        error = refunds->helper_runs ? join_helper(refunds) : start_helper(refunds, hurry);
+        if (error && error != -ETIMEDOUT)
+            wait_unhurried(refunds);
+    }
+    pthread_mutex_unlock(&refunds->mutex);
+    return error == -ETIMEDOUT ? error : 0;
+}
+
+/* The limit is the user's, and a process that has just ended is refunded some milliseconds later.
+   Most refusals have other causes, so they get to wait only once a second. */
+static void outwait_ended_processes(struct pp_refunds *refunds)
+{
+    uint64_t now = pp_now_ns();
+
+    if (now - refunds->outwaited_ns < PP_NS_PER_SECOND)
+        return;
+    sleep_until(now + EXIT_REFUND_NS);
+    refunds->outwaited_ns = now;
+}
+
+void pp_refunds_init(struct pp_refunds *refunds, const struct io_uring *ring)
+{
+    *refunds = (struct pp_refunds){.ring = ring, .mutex = PTHREAD_MUTEX_INITIALIZER};
+}
+
+int pp_refunds_expect(struct pp_refunds *refunds)
+{
+    if (!kernel_is_late(refunds->ring))
+        return 0;
+    /* The time first, so that whoever sees the count sees a time that is late enough. */
+    refunds->emptied_ns = pp_now_ns();
+    refunds->emptied++;
+    return -EINPROGRESS;
+}
+
+int pp_refunds_settle(struct pp_refunds *refunds)
+{
+    bool refused = atomic_exchange(&refunds->refused, false);
+    uint64_t wanted = refunds->emptied;
+
+    if (refunds->refunded < wanted)
+        return await_refunds(refunds, wanted);
+    if (refused)
+        outwait_ended_processes(refunds);
+    return 0;
+}
+
+static void abandon_helper(struct pp_refunds *refunds)
+{
+    if (refunds->helper_runs)
+        pthread_detach(refunds->helper);
+    refunds->helper_runs = false;
+}
+
+void pp_refunds_finish(struct pp_refunds *refunds, bool remove_table)
+{
+    await_refunds(refunds, refunds->emptied);
+    abandon_helper(refunds);
+    if (remove_table) {
+        if (kernel_is_late(refunds->ring) && start_helper(refunds, remove_buffer_table) == 0)
+            join_helper(refunds);
+        else
+            pp_ring_register(refunds->ring->ring_fd, IORING_UNREGISTER_BUFFERS, NULL, 0);
+        abandon_helper(refunds);
+    }
+    pthread_mutex_destroy(&refunds->mutex);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/pin/uring/ring.h"
+
+#include "opal/util/fork.h"
+#include "opal/util/pages.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define OLD_MAX_LENGTH ((size_t)1 << 30)
+
+/* struct io_uring_rsrc_register and IORING_RSRC_REGISTER_SPARSE, as liburing 2.1 lacks flags. */
+struct table_request {
+    uint32_t slots;
+    uint32_t flags;
+    uint64_t reserved;
+    uint64_t buffers;
+    uint64_t tags;
+};
+#define TABLE_IS_SPARSE 1U
+
+int pp_ring_open(struct io_uring *ring, unsigned entries)
+{
+    int error = io_uring_queue_init(entries, ring, 0);
+
+    if (error)
+        return error;
+    ring->ring_fd = pp_fork_own_fd(ring->ring_fd);
+    error = ring->ring_fd < 0 ? ring->ring_fd : io_uring_ring_dontfork(ring);
+    if (error)
+        pp_ring_close(ring);
+    return error;
+}
+
+void pp_ring_close(struct io_uring *ring)
+{
+    pp_fork_close_fd(ring->ring_fd);
+    ring->ring_fd = -1;
+    io_uring_queue_exit(ring);
+}
+
+int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned count)
+{
+    while (syscall(SYS_io_uring_register, fd, opcode, argument, count) < 0) {
+        if (errno != EINTR)
+            return -errno;
+    }
+    return 0;
+}
+
+int pp_ring_create_table(int fd, unsigned slots)
+{
+    struct table_request request = {.slots = slots, .flags = TABLE_IS_SPARSE};
+    int error = pp_ring_register(fd, IORING_REGISTER_BUFFERS2, &request, sizeof request);
+
+    if (error != -EINVAL)
+        return error;
+    /* Before Linux 5.19, empty slots must be spelt out. */
+    struct iovec *empty = calloc(slots, sizeof *empty);
+    if (!empty)
+        return -ENOMEM;
+    request = (struct table_request){.slots = slots, .buffers = (uintptr_t)empty};
+    error = pp_ring_register(fd, IORING_REGISTER_BUFFERS2, &request, sizeof request);
+    free(empty);
+    return error;
+}
+
+int pp_ring_set_slot(int fd, unsigned slot, void *base, size_t length)
+{
+    struct iovec buffer = {base, length};
+    struct io_uring_rsrc_update2 update = {.offset = slot, .data = (uintptr_t)&buffer, .nr = 1};
+
+    return pp_ring_register(fd, IORING_REGISTER_BUFFERS_UPDATE, &update, sizeof update);
+}
+
+/* The kernel looks at a buffer's length (EFAULT) before it sees that its end wraps (EOVERFLOW). */
+int pp_ring_probe_slot(int fd, unsigned slot, uint64_t *max_length)
+{
+    int error = pp_ring_set_slot(fd, slot, (void *)-pp_page_size, OLD_MAX_LENGTH + pp_page_size);
+
+    if (error != -EFAULT && error != -EOVERFLOW)
+        return error;
+    *max_length = error == -EFAULT ? OLD_MAX_LENGTH : 0;
+    return 0;
+}

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pins as io_uring fixed buffers. A registration's handle is its slot, as an int. */
+#include "mca/pin/base/pin.h"
+#include "mca/pin/uring/refund.h"
+#include "mca/pin/uring/ring.h"
+#include "mca/pin/uring/slots.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+#include <pinpool/uring.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SETUP_SINGLE_ISSUER (1U << 12) /* IORING_SETUP_SINGLE_ISSUER, which liburing 2.1 lacks */
+#define MAX_ENTRIES 32768U             /* the kernel's limit */
+
+struct uring {
+    struct io_uring *ring; /* the caller's, or own_ring */
+    struct io_uring own_ring;
+    bool table_is_on_loan; /* ours, on the caller's ring */
+    struct pp_slots slots;
+    struct pp_refunds refunds;
+};
+
+static int explain_refusal(struct uring *uring, int error)
+{
+    switch (error) {
+    case -EFAULT:
+        return pp_fail(error, "io_uring pins only memory that is mapped and writable, and no "
+                              "shared mapping of a disk file");
+    case -EOPNOTSUPP:
+        return pp_fail(error, "this kernel's io_uring pins no memory that a file backs, such as "
+                              "initialised static data");
+    case -EINVAL:
+        return pp_fail(error, "this kernel's io_uring pins no range that spans different kinds of "
+                              "memory");
+    case -ENOMEM:
+        uring->refunds.refused = true;
+        return error;
+    default:
+        return pp_pin_failure("io_uring_register", -error);
+    }
+}
+
+static int register_mem(void *context, void *base, size_t length,
+                        __attribute__((unused)) unsigned flags, void *handle)
+{
+    struct uring *uring = context;
+    int slot = pp_slots_take(&uring->slots);
+
+    if (slot < 0)
+        return slot;
+    int error = pp_ring_set_slot(uring->ring->ring_fd, slot, base, length);
+    if (error) {
+        pp_slots_give_back(&uring->slots, slot);
+        return explain_refusal(uring, error);
+    }
+    *(int *)handle = slot;
+    return 0;
+}
+
+static int deregister_mem(void *context, __attribute__((unused)) void *base,
+                          __attribute__((unused)) size_t length, void *handle)
+{
+    struct uring *uring = context;
+    int slot = *(int *)handle;
+    int error = pp_ring_set_slot(uring->ring->ring_fd, slot, NULL, 0);
+
+    if (error)
+        return error;
+    pp_slots_give_back(&uring->slots, slot);
+    return pp_refunds_expect(&uring->refunds);
+}
+
+static int settle(void *context)
+{
+    struct uring *uring = context;
+
+    return pp_refunds_settle(&uring->refunds);
+}
+
+static void close_device(void *context)
+{
+    struct uring *uring = context;
+
+    pp_refunds_finish(&uring->refunds, uring->table_is_on_loan);
+    if (uring->ring == &uring->own_ring)
+        pp_ring_close(uring->ring);
+    free(uring);
+}
+
+static int open_own_ring(struct io_uring *ring, unsigned entries)
+{
+    int error = pp_ring_open(ring, entries);
+
+    if (error == -EPERM || error == -ENOSYS)
+        return pp_fail(error, "io_uring is missing from this kernel, switched off by "
+                              "kernel.io_uring_disabled, or refused by a seccomp filter");
+    return error ? pp_fail(error, "cannot create an io_uring: %s", strerror(-error)) : 0;
+}
+
+static int create_table(struct uring *uring)
+{
+    int error = pp_ring_create_table(uring->ring->ring_fd, uring->slots.count);
+
+    if (error == -EBUSY)
+        return pp_fail(error, "the ring already has a buffer table; pinpool_uring_open_slots "
+                              "shares one");
+    if (error == -EINVAL)
+        return pp_fail(-EOPNOTSUPP, "io_uring has no empty buffer slots before Linux 5.13");
+    if (error)
+        return pp_fail(error, "cannot create a buffer table: %s", strerror(-error));
+    uring->table_is_on_loan = uring->ring != &uring->own_ring;
+    return 0;
+}
+
+static int describe(struct uring *uring, struct pinpool_device *device)
+{
+    unsigned last = uring->slots.first + uring->slots.count - 1;
+    uint64_t max_length = 0;
+    int error = pp_ring_probe_slot(uring->ring->ring_fd, last, &max_length);
+
+    if (error == -ENXIO || error == -EINVAL)
+        return pp_fail(-EINVAL, "the ring has no buffer table with a slot %u", last);
+    if (error)
+        return pp_fail(error, "cannot use the buffer table: %s", strerror(-error));
+    *device = (struct pinpool_device){
+        .struct_size = sizeof *device,
+        .name = "uring",
+        .context = uring,
+        .handle_size = sizeof(int),
+        .register_mem = register_mem,
+        .deregister_mem = deregister_mem,
+        .max_pool_registrations = uring->slots.count,
+        .max_length = max_length,
+        .memlock = PINPOOL_MEMLOCK_PER_USER,
+        .settle = settle,
+        .close = close_device,
+    };
+    return 0;
+}
+
+struct layout {
+    struct io_uring *ring; /* NULL for one of our own */
+    unsigned entries;      /* of that one */
+    bool has_table;
+    unsigned first_slot;
+    unsigned slot_count;
+};
+
+static int open_device(const struct layout *layout, struct pinpool_device *device)
+{
+    struct uring *uring = calloc(1, sizeof *uring);
+
+    if (!uring)
+        return pp_fail(-ENOMEM, "out of memory");
+    int error = layout->ring ? 0 : open_own_ring(&uring->own_ring, layout->entries);
+    if (error) {
+        free(uring);
+        return error;
+    }
+    uring->ring = layout->ring ? layout->ring : &uring->own_ring;
+    uring->slots.first = layout->first_slot;
+    uring->slots.count = layout->slot_count;
+    pp_refunds_init(&uring->refunds, uring->ring);
+
+    error = layout->has_table ? 0 : create_table(uring);
+    if (!error)
+        error = describe(uring, device);
+    if (error)
+        close_device(uring);
+    return error;
+}
+
+static int read_count(const struct pinpool_host *host, const char *name, unsigned most,
+                      unsigned *count)
+{
+    uint64_t value = host->number(host, name);
+
+    if (value < 1 || value > most)
+        return pp_fail(-EINVAL, "%s is %s, but must be from 1 to %u", name, host->text(host, name),
+                       most);
+    *count = (unsigned)value;
+    return 0;
+}
+
+static int open_component(const struct pinpool_host *host, struct pinpool_device *device)
+{
+    struct layout layout = {0};
+    int error = read_count(host, "pin_uring_slots", PP_URING_MAX_SLOTS, &layout.slot_count);
+
+    if (!error)
+        error = read_count(host, "pin_uring_entries", MAX_ENTRIES, &layout.entries);
+    return error ? error : open_device(&layout, device);
+}
+
+static const struct pinpool_param component_params[] = {
+    {"pin_uring_slots", PINPOOL_PARAM_COUNT, "16384",
+     "The slots in the buffer table of a pool's own ring, one for each registration", NULL},
+    {"pin_uring_entries", PINPOOL_PARAM_COUNT, "32",
+     "The entries in the submission queue of a pool's own ring", NULL},
+    {0},
+};
+
+const struct pinpool_pin_component pinpool_pin_uring_component = {
+    .base = {PINPOOL_COMPONENT_ABI, 20, "pin", "uring", "Fixed buffers of an io_uring",
+             component_params},
+    .open = open_component,
+};
+
+static int open_on_callers_ring(const struct layout *layout, const char *const *params,
+                                pinpool_t **pool)
+{
+    struct pinpool_device device;
+
+    if (!layout->ring)
+        return pp_fail(-EINVAL, "no ring was given");
+    if (layout->ring->flags & SETUP_SINGLE_ISSUER)
+        return pp_fail(-EINVAL, "a pool unpins from any thread, which a ring with "
+                                "IORING_SETUP_SINGLE_ISSUER forbids");
+    int error = open_device(layout, &device);
+    return error ? error : pp_pin_open_pool(&device, params, pool);
+}
+
+int pinpool_uring_open(struct io_uring *ring, const char *const *params, pinpool_t **pool)
+{
+    struct layout layout = {.ring = ring, .slot_count = PP_URING_MAX_SLOTS};
+
+    return open_on_callers_ring(&layout, params, pool);
+}
+
+int pinpool_uring_open_slots(struct io_uring *ring, unsigned first, unsigned count,
+                             const char *const *params, pinpool_t **pool)
+{
+    struct layout layout = {
+        .ring = ring, .has_table = true, .first_slot = first, .slot_count = count};
+
+    if (count == 0 || (uint64_t)first + count > PP_URING_MAX_SLOTS)
+        return pp_fail(-EINVAL,
+                       "%u slots from slot %u: a pool needs at least one, and a table has "
+                       "at most %u",
+                       count, first, PP_URING_MAX_SLOTS);
+    return open_on_callers_ring(&layout, params, pool);
+}
+
+struct io_uring *pinpool_uring_ring(const pinpool_t *pool)
+{
+    const struct uring *uring = pp_pin_context(pool, register_mem);
+
+    return uring ? uring->ring : NULL;
+}
+
+int pinpool_uring_index(const pinpool_reg_t *reg)
+{
+    return *(const int *)pinpool_reg_handle(reg);
+}

@@ -1,0 +1,1 @@
+PP_COMPONENT([pin], [verbs], [test "$have_verbs" = yes], [needs libibverbs])

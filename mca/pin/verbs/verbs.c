@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pins with ibv_reg_mr(). A registration's handle is a pointer to its struct ibv_mr. */
+#include "mca/pin/base/pin.h"
+#include "mca/pin/verbs/domain.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+#include <pinpool/verbs.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct verbs {
+    struct ibv_pd *pd;
+    bool owns_pd;
+    bool has_atomics;
+    char name[sizeof "verbs." + IBV_SYSFS_NAME_MAX];
+};
+
+static int access_for(const struct verbs *verbs, unsigned rights)
+{
+    int access = 0;
+
+    /* Verbs refuse a remote right to write that comes without the local one. */
+    if (rights & (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC))
+        access |= IBV_ACCESS_LOCAL_WRITE;
+    if (rights & PINPOOL_REMOTE_READ)
+        access |= IBV_ACCESS_REMOTE_READ;
+    if (rights & PINPOOL_REMOTE_WRITE)
+        access |= IBV_ACCESS_REMOTE_WRITE;
+    /* pinpool_alloc() asks for every right, and a device without atomics may refuse this one. */
+    if ((rights & PINPOOL_REMOTE_ATOMIC) && verbs->has_atomics)
+        access |= IBV_ACCESS_REMOTE_ATOMIC;
+    return access;
+}
+
+static int register_mem(void *context, void *base, size_t length, unsigned flags, void *handle)
+{
+    const struct verbs *verbs = context;
+    struct ibv_mr **mr = handle;
+
+    errno = 0;
+    *mr = ibv_reg_mr(verbs->pd, base, length, access_for(verbs, flags));
+    if (*mr)
+        return 0;
+    if (errno == EFAULT)
+        return pp_fail(-EFAULT, "verbs pin only memory that is mapped, and writable if a right to "
+                                "write is asked for");
+    return pp_pin_failure("ibv_reg_mr", errno ? errno : EIO);
+}
+
+static int deregister_mem(__attribute__((unused)) void *context, __attribute__((unused)) void *base,
+                          __attribute__((unused)) size_t length, void *handle)
+{
+    return -abs(ibv_dereg_mr(*(struct ibv_mr **)handle));
+}
+
+static void close_device(void *context)
+{
+    struct verbs *verbs = context;
+
+    if (verbs->owns_pd)
+        pp_verbs_domain_close(verbs->pd);
+    free(verbs);
+}
+
+static int describe(struct ibv_pd *pd, bool owns_pd, struct pinpool_device *device)
+{
+    const char *rdma_name = ibv_get_device_name(pd->context->device);
+    struct ibv_device_attr limits;
+    int error = abs(ibv_query_device(pd->context, &limits));
+
+    if (error)
+        return pp_fail(-error, "ibv_query_device failed on %s: %s", rdma_name, strerror(error));
+    struct verbs *verbs = malloc(sizeof *verbs);
+    if (!verbs)
+        return pp_fail(-ENOMEM, "out of memory");
+    *verbs = (struct verbs){pd, owns_pd, limits.atomic_cap != IBV_ATOMIC_NONE, ""};
+    (void)snprintf(verbs->name, sizeof verbs->name, "verbs.%s", rdma_name);
+
+    *device = (struct pinpool_device){
+        .struct_size = sizeof *device,
+        .name = verbs->name,
+        .context = verbs,
+        .handle_size = sizeof(struct ibv_mr *),
+        .register_mem = register_mem,
+        .deregister_mem = deregister_mem,
+        .max_registrations = limits.max_mr > 0 ? limits.max_mr : 0,
+        .max_length = limits.max_mr_size == UINT64_MAX ? 0 : limits.max_mr_size,
+        .memlock = PINPOOL_MEMLOCK_PINNED,
+        .rdma_name = rdma_name,
+        .close = close_device,
+    };
+    return 0;
+}
+
+static int open_component(const struct pinpool_host *host, struct pinpool_device *device)
+{
+    struct ibv_pd *pd;
+    int error = pp_verbs_domain_open(host->text(host, "pin_verbs_device"), &pd);
+
+    if (error)
+        return error;
+    error = describe(pd, true, device);
+    if (error)
+        pp_verbs_domain_close(pd);
+    return error;
+}
+
+static const struct pinpool_param component_params[] = {
+    {"pin_verbs_device", PINPOOL_PARAM_STRING, "auto",
+     "The RDMA device, such as mlx5_0; auto takes the first with an active port", NULL},
+    {0},
+};
+
+const struct pinpool_pin_component pinpool_pin_verbs_component = {
+    .base = {PINPOOL_COMPONENT_ABI, 30, "pin", "verbs", "Memory regions of an RDMA device",
+             component_params},
+    .open = open_component,
+};
+
+int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t **pool)
+{
+    struct pinpool_device device;
+
+    if (!pd)
+        return pp_fail(-EINVAL, "pinpool_verbs_open needs a protection domain");
+    int error = describe(pd, false, &device);
+    return error ? error : pp_pin_open_pool(&device, params, pool);
+}
+
+struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool)
+{
+    const struct verbs *verbs = pp_pin_context(pool, register_mem);
+
+    return verbs ? verbs->pd : NULL;
+}
+
+struct ibv_mr *pinpool_verbs_mr(const pinpool_reg_t *reg)
+{
+    return *(struct ibv_mr **)pinpool_reg_handle(reg);
+}
