@@ -4,6 +4,7 @@
 #define PP_MCA_MPOOL_BASE_ESTIMATOR_ESTIMATOR_H
 
 #include "mca/base/mca.h"
+#include "opal/sys/launcher.h"
 
 #include <pinpool/component_mpool.h>
 
@@ -17,11 +18,73 @@ struct pp_budget {
     uint64_t local_size;
 };
 
-struct pp_estimate {
-    struct pp_budget budget;
+enum pp_ceiling_kind {
+    PP_CEILING_MEMLOCK,
+    PP_CEILING_TRANSLATION_TABLE,
+    PP_CEILING_RAM,
+    PP_CEILING_MAX_REGISTERED,
+    PP_CEILING_CGROUP_MEMORY,
+    PP_CEILING_DEVICE_BYTES,
+    PP_CEILING_DEVICE_REGISTRATIONS,
+    PP_CEILING_CGROUP_RDMA,
+    PP_CEILING_KINDS
 };
 
-/* Examines this process on this machine. What cannot be read stays unknown, and is no error. */
+enum pp_unit { PP_UNIT_BYTES, PP_UNIT_OBJECTS };
+
+/* Who draws on a ceiling. All but the first are split among the job's local processes. */
+enum pp_scope { PP_SCOPE_PROCESS, PP_SCOPE_USER, PP_SCOPE_DEVICE, PP_SCOPE_CGROUP, PP_SCOPE_NODE };
+
+/* One line of the arithmetic: share = (limit - reserve) / divisor. */
+struct pp_ceiling {
+    const char *key;  /* for programs: "memlock" */
+    const char *name; /* for people: "RLIMIT_MEMLOCK" */
+    enum pp_unit unit;
+    enum pp_scope scope;
+    struct pp_fact limit; /* PINPOOL_UNLIMITED where it does not apply; the origin says why */
+    bool replaced;        /* by mpool_base_max_registered */
+    uint64_t reserve;
+    uint64_t divisor;
+    uint64_t share; /* PINPOOL_UNLIMITED for one that is unknown, unlimited or replaced */
+};
+
+/* A plain value, with nothing to free. Its origins hold text from outside, unescaped. */
+struct pp_estimate {
+    struct pp_budget budget;
+    struct pp_ceiling ceilings[PP_CEILING_KINDS];
+    struct pp_launch launch; /* an unknown local size counts as 1 */
+    uint64_t reserve_millionths;
+    /* For looking again when the device refuses. */
+    struct pp_process process;
+    enum pinpool_memlock memlock;
+    char rdma_name[64]; /* or empty */
+};
+
+/* The numbers of the parameters mpool_base_*. */
+struct pp_estimate_settings {
+    uint64_t max_registered; /* or PINPOOL_PARAM_AUTO */
+    uint64_t local_size;     /* likewise */
+    uint64_t reserve_millionths;
+};
+
+/* Examines any process of any machine, whose root must outlive the estimate. It logs nothing. */
+void pp_estimate_process(struct pp_process process, const struct pinpool_device *device,
+                         const struct pp_estimate_settings *settings, struct pp_estimate *estimate);
+
+/* The ceiling that leaves the smallest share in that unit, or NULL if none limits it. */
+const struct pp_ceiling *pp_estimate_binding(const struct pp_estimate *estimate, enum pp_unit unit);
+/* The same, among the process's own ceilings or among the shared ones. */
+const struct pp_ceiling *pp_estimate_smallest(const struct pp_estimate *estimate, enum pp_unit unit,
+                                              bool shared);
+/* Does the device's translation table cover less than three quarters of RAM? */
+bool pp_estimate_table_is_small(const struct pp_estimate *estimate);
+/* Logs that, if this process speaks for the node and has not done so before. */
+void pp_estimate_warn(const struct pp_estimate *estimate);
+/* "process", "user", "device", "cgroup" or "node". */
+const char *pp_scope_name(enum pp_scope scope);
+
+/* Examines this process on this machine. What cannot be read stays unknown, and is no error.
+   It calls pp_estimate_warn(). */
 int pp_estimate_make(const struct pp_mca *mca, const struct pinpool_device *device,
                      struct pp_estimate *estimate);
 

@@ -1,0 +1,18 @@
+libinternal_la_SOURCES += \
+	%D%/cgroup.c %D%/cgroup.h \
+	%D%/environment.c %D%/environment.h \
+	%D%/launcher.c %D%/launcher.h \
+	%D%/process.c %D%/process.h \
+	%D%/ram.c %D%/ram.h \
+	%D%/rdma.c %D%/rdma.h \
+	%D%/root.c %D%/root.h \
+	%D%/scan.c %D%/scan.h \
+	%D%/topology.h
+
+if HAVE_HWLOC
+libinternal_la_SOURCES += %D%/topology_hwloc.c
+libinternal_la_CPPFLAGS += $(HWLOC_CFLAGS)
+libinternal_la_LIBADD += $(HWLOC_LIBS)
+else
+libinternal_la_SOURCES += %D%/topology_none.c
+endif

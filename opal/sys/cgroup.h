@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The limits that a process's control groups, v1 or v2, and their ancestors set. */
+#ifndef PP_OPAL_SYS_CGROUP_H
+#define PP_OPAL_SYS_CGROUP_H
+
+#include "opal/sys/process.h"
+#include "opal/sys/scan.h"
+
+/* Which group's limit to give, where several on the way to the top have one. */
+enum pp_cgroup_choice {
+    PP_CGROUP_SMALLEST,
+    PP_CGROUP_FULLEST /* the least room left; this one also reads how much is used */
+};
+
+struct pp_cgroup_limit {
+    struct pp_fact limit; /* UINT64_MAX if no group has one; otherwise its origin is the file */
+    bool use_is_known;
+    uint64_t used;
+};
+
+/* groups is the text of /proc/PID/cgroup. Gives the group in the v1 hierarchy of that controller,
+   or for "" in the v2 hierarchy. */
+bool pp_cgroup_path(struct pp_span groups, const char *controller, struct pp_span *path);
+
+void pp_cgroup_memory(struct pp_process process, enum pp_cgroup_choice choice,
+                      struct pp_cgroup_limit *found);
+/* hca_object, which counts registrations, queues and protection domains alike. */
+void pp_cgroup_rdma(struct pp_process process, const char *device, enum pp_cgroup_choice choice,
+                    struct pp_cgroup_limit *found);
+
+#endif

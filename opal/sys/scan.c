@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "opal/sys/scan.h"
+
+#include <string.h>
+
+/* Not isspace(), which depends on the program's locale. */
+static bool is_blank(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static void advance(struct pp_span *span, size_t count)
+{
+    span->start += count;
+    span->length -= count;
+}
+
+struct pp_span pp_span_of(const char *text)
+{
+    return (struct pp_span){text, strlen(text)};
+}
+
+struct pp_span pp_span_trim(struct pp_span span)
+{
+    while (span.length && is_blank(span.start[0]))
+        advance(&span, 1);
+    while (span.length && is_blank(span.start[span.length - 1]))
+        span.length--;
+    return span;
+}
+
+bool pp_span_equal(struct pp_span a, struct pp_span b)
+{
+    return a.length == b.length && (!a.length || memcmp(a.start, b.start, a.length) == 0);
+}
+
+bool pp_span_is(struct pp_span span, const char *text)
+{
+    return pp_span_equal(span, pp_span_of(text));
+}
+
+bool pp_span_skip(struct pp_span *span, const char *prefix)
+{
+    size_t length = strlen(prefix);
+
+    if (span->length < length || !pp_span_is((struct pp_span){span->start, length}, prefix))
+        return false;
+    advance(span, length);
+    return true;
+}
+
+bool pp_span_cut(struct pp_span *rest, char separator, struct pp_span *piece)
+{
+    *piece = *rest;
+    if (!rest->length)
+        return false;
+    const char *end = memchr(rest->start, separator, rest->length);
+    if (end)
+        piece->length = (size_t)(end - rest->start);
+    advance(rest, piece->length + (end != NULL));
+    return true;
+}
+
+bool pp_span_word(struct pp_span *rest, struct pp_span *word)
+{
+    while (rest->length && is_blank(rest->start[0]))
+        advance(rest, 1);
+    *word = (struct pp_span){rest->start, 0};
+    while (word->length < rest->length && !is_blank(rest->start[word->length]))
+        word->length++;
+    if (!word->length)
+        return false;
+    advance(rest, word->length);
+    return true;
+}
+
+bool pp_span_lists(struct pp_span list, char separator, const char *item)
+{
+    for (struct pp_span piece; pp_span_cut(&list, separator, &piece);)
+        if (pp_span_is(piece, item))
+            return true;
+    return false;
+}
+
+bool pp_span_field(struct pp_span text, const char *key, struct pp_span *value)
+{
+    for (struct pp_span line; pp_span_cut(&text, '\n', &line);) {
+        if (pp_span_skip(&line, key)) {
+            *value = pp_span_trim(line);
+            return true;
+        }
+    }
+    return false;
+}
+
+static unsigned digit_value(char c)
+{
+    if (c >= '0' && c <= '9')
+        return (unsigned)(c - '0');
+    return c >= 'a' && c <= 'f' ? (unsigned)(c - 'a') + 10 : UINT8_MAX;
+}
+
+bool pp_span_number(struct pp_span span, unsigned base, uint64_t *number)
+{
+    uint64_t value = 0;
+
+    if (!span.length)
+        return false;
+    for (size_t i = 0; i < span.length; i++) {
+        unsigned digit = digit_value(span.start[i]);
+        if (digit >= base || __builtin_mul_overflow(value, base, &value) ||
+            __builtin_add_overflow(value, digit, &value))
+            return false;
+    }
+    *number = value;
+    return true;
+}
+
+bool pp_span_limit(struct pp_span span, uint64_t *number)
+{
+    if (!pp_span_is(span, "max") && !pp_span_is(span, "unlimited"))
+        return pp_span_number(span, 10, number);
+    *number = UINT64_MAX;
+    return true;
+}
+
+bool pp_span_kib_field(struct pp_span text, const char *key, uint64_t *bytes)
+{
+    struct pp_span value, word;
+    uint64_t kib;
+
+    if (!pp_span_field(text, key, &value) || !pp_span_word(&value, &word) ||
+        !pp_span_number(word, 10, &kib) || kib > UINT64_MAX / 1024)
+        return false;
+    *bytes = kib * 1024;
+    return true;
+}

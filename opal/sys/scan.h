@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Takes apart the text of system files without copying or changing it. */
+#ifndef PP_OPAL_SYS_SCAN_H
+#define PP_OPAL_SYS_SCAN_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct pp_span {
+    const char *start;
+    size_t length;
+};
+
+/* For "%.*s". */
+#define PP_SPAN_ARGS(span) (int)(span).length, (span).start
+
+struct pp_span pp_span_of(const char *text);
+struct pp_span pp_span_trim(struct pp_span span);
+bool pp_span_is(struct pp_span span, const char *text);
+bool pp_span_equal(struct pp_span a, struct pp_span b);
+/* Removes prefix from the span, if it starts so. */
+bool pp_span_skip(struct pp_span *span, const char *prefix);
+
+/* Each takes its piece off the front of rest, and is false once nothing is left. */
+bool pp_span_cut(struct pp_span *rest, char separator, struct pp_span *piece);
+bool pp_span_word(struct pp_span *rest, struct pp_span *word);
+
+/* Is item one of the pieces of the list? */
+bool pp_span_lists(struct pp_span list, char separator, const char *item);
+/* What follows key on the first line that starts with it, trimmed. */
+bool pp_span_field(struct pp_span text, const char *key, struct pp_span *value);
+
+/* The whole span must be digits of that base, and fit. */
+bool pp_span_number(struct pp_span span, unsigned base, uint64_t *number);
+/* A decimal number, or the kernel's "max" or "unlimited" for UINT64_MAX. */
+bool pp_span_limit(struct pp_span span, uint64_t *number);
+/* A field such as "VmPin: 48 kB", in bytes. */
+bool pp_span_kib_field(struct pp_span text, const char *key, uint64_t *bytes);
+
+#endif
