@@ -1,0 +1,8 @@
+# What a tool links with. Its CPPFLAGS need $(JANSSON_CFLAGS).
+TOOL_LIBS = %D%/libtools.la libinternal.la $(JANSSON_LIBS)
+
+if HAVE_JANSSON
+noinst_LTLIBRARIES += %D%/libtools.la
+%C%_libtools_la_SOURCES = %D%/output.c %D%/output.h
+%C%_libtools_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+endif
