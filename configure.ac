@@ -32,6 +32,7 @@ PP_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [libcmocka-dev])
 m4_include([config/folders.m4])
 
 AC_DEFINE_UNQUOTED([PP_BUILT_COMPONENTS(X)], [$pp_components], [The components in the library.])
+AC_DEFINE_UNQUOTED([PP_LEFT_OUT_COMPONENTS(X)], [$pp_left_out], [The others, each with why.])
 AC_CONFIG_FILES([Makefile pinpool.pc:config/pinpool.pc.in])
 AC_OUTPUT
 AS_ECHO(["

@@ -22,5 +22,6 @@ AC_DEFUN([PP_COMPONENT], [
 AS_IF([$3],
     [pp_components="$pp_components X($1, $2)"
      PP_SUMMARY([$1 $2], [yes])],
-    [PP_SUMMARY([$1 $2], [no ($4)])])
+    [pp_left_out="$pp_left_out X($1, $2, \"$4\")"
+     PP_SUMMARY([$1 $2], [no ($4)])])
 AM_CONDITIONAL([BUILD_$1_$2], [$3])])

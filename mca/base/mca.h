@@ -30,6 +30,13 @@ struct pp_component_list {
     size_t count;
 };
 
+/* One that configure left out, or a file that was refused. */
+struct pp_absent_component {
+    const char *framework;
+    const char *name;
+    const char *reason;
+};
+
 /* Reads every source and checks every value and selection, so that no later call can fail. */
 int pp_mca_open(const struct pp_mca_catalog *catalog, const char *const *overrides,
                 struct pp_mca **mca);
@@ -48,5 +55,10 @@ void pp_mca_components(const struct pp_mca *mca, const char *framework,
                        struct pp_component_list *list);
 /* Those that the framework's parameter allows. Only monitor may come out empty, by "none". */
 void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_component_list *list);
+/* The file that an outside component came from; NULL for one that is built in. */
+const char *pp_mca_component_file(const struct pp_mca *mca,
+                                  const struct pinpool_component *component);
+/* NULL past the last. */
+const struct pp_absent_component *pp_mca_absent_at(const struct pp_mca *mca, size_t index);
 
 #endif

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/base/mca.h"
+
+#include "mca/base/components.h"
+#include "mca/base/loader.h"
+#include "mca/base/params.h"
+#include "mca/base/select.h"
+#include "mca/base/sources.h"
+#include "opal/util/compiler.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Nothing changes after pp_mca_open(), so any thread may read it. */
+struct pp_mca {
+    struct pinpool_host host;
+    struct pp_settings settings;
+    struct pp_components components;
+    struct pp_params params;
+};
+
+static const struct pinpool_param own_params[] = {
+    {PP_PARAM_FILES, PINPOOL_PARAM_STRING, PP_DEFAULT_PARAM_FILES,
+     "The parameter files, strongest first and separated by colons, or none", NULL},
+    {PP_COMPONENT_PATH, PINPOOL_PARAM_STRING, "",
+     "Directories of pinpool_<framework>_<name>.so files, separated by colons", NULL},
+    {0},
+};
+
+static const char *host_text(const struct pinpool_host *host, const char *name)
+{
+    const struct pp_param_value *value =
+        pp_mca_param(PP_CONTAINER_OF(host, struct pp_mca, host), name);
+
+    return value ? value->text : NULL;
+}
+
+static uint64_t host_number(const struct pinpool_host *host, const char *name)
+{
+    const struct pp_param_value *value =
+        pp_mca_param(PP_CONTAINER_OF(host, struct pp_mca, host), name);
+
+    return value ? value->number : 0;
+}
+
+static int gather_components(struct pp_mca *mca, const struct pinpool_component *const *built_in)
+{
+    const struct pp_setting *path = pp_settings_find(&mca->settings, PP_COMPONENT_PATH);
+    int error = 0;
+
+    for (; !error && *built_in; built_in++)
+        error = pp_components_add(&mca->components, *built_in);
+    if (!error && path)
+        error = pp_load_components(&mca->components, path->value);
+    for (size_t i = 0; i < PP_FRAMEWORK_COUNT; i++)
+        pp_select_default(&mca->components.frameworks[i]);
+    return error;
+}
+
+static int declare_each(struct pp_params *params, const struct pinpool_param *param,
+                        const struct pinpool_component *owner)
+{
+    int error = 0;
+
+    for (; !error && param && param->name; param++)
+        error = pp_params_declare(params, param, owner);
+    return error;
+}
+
+static int declare_params(struct pp_mca *mca, const struct pinpool_param *common)
+{
+    const struct pp_framework *frameworks = mca->components.frameworks;
+    int error = 0;
+
+    for (size_t i = 0; !error && i < PP_FRAMEWORK_COUNT; i++)
+        error = pp_params_declare(&mca->params, &frameworks[i].selection, NULL);
+    if (!error)
+        error = declare_each(&mca->params, common, NULL);
+    if (!error)
+        error = declare_each(&mca->params, own_params, NULL);
+    for (size_t i = 0; i < PP_FRAMEWORK_COUNT; i++)
+        for (size_t j = 0; !error && j < frameworks[i].all.count; j++) {
+            const struct pinpool_component *component = frameworks[i].all.items[j];
+            error = declare_each(&mca->params, component->params, component);
+        }
+    return error;
+}
+
+static bool belongs_to_absent_component(const struct pp_mca *mca, const char *name)
+{
+    const struct pp_absent_component *absent;
+
+    for (size_t i = 0; (absent = pp_mca_absent_at(mca, i)); i++) {
+        struct pp_span rest = pp_span_of(name);
+        if (pp_span_take_prefix(&rest, absent->framework) && pp_span_take_prefix(&rest, "_") &&
+            pp_span_take_prefix(&rest, absent->name) && pp_span_take_prefix(&rest, "_"))
+            return true;
+    }
+    return false;
+}
+
+/* Settings come strongest first. One that has lost is not checked, so that a user can override a
+   bad value in a file that is not theirs to mend. */
+static int apply(struct pp_mca *mca, const struct pp_setting *setting)
+{
+    struct pp_param_value *value = pp_params_find(&mca->params, setting->name);
+
+    if (!value && !belongs_to_absent_component(mca, setting->name))
+        pp_params_warn_of_unknown(&mca->params, setting);
+    if (!value || !value->is_default)
+        return 0;
+    struct pp_framework *framework =
+        pp_components_framework(&mca->components, pp_span_of(setting->name));
+    int result = framework ? pp_select(&mca->components, framework, setting) : 0;
+    if (result == PP_MEANT_FOR_OPEN_MPI)
+        return 0;
+    return result ? result : pp_param_set(value, setting);
+}
+
+int pp_mca_open(const struct pp_mca_catalog *catalog, const char *const *overrides,
+                struct pp_mca **mca)
+{
+    struct pp_mca *opened = calloc(1, sizeof *opened);
+
+    if (!opened)
+        return pp_fail(-ENOMEM, "out of memory while reading parameters");
+    opened->host = (struct pinpool_host){host_text, host_number, pp_fail, pp_log};
+    pp_components_init(&opened->components);
+
+    int error = pp_sources_read(&opened->settings, overrides);
+    if (!error)
+        error = gather_components(opened, catalog->components);
+    if (!error)
+        error = declare_params(opened, catalog->params);
+    for (const struct pp_setting *next = opened->settings.first; !error && next; next = next->next)
+        error = apply(opened, next);
+    if (error)
+        pp_mca_close(opened);
+    else
+        *mca = opened;
+    return error;
+}
+
+void pp_mca_close(struct pp_mca *mca)
+{
+    if (!mca)
+        return;
+    pp_params_free(&mca->params);
+    pp_components_free(&mca->components);
+    pp_settings_free(&mca->settings);
+    free(mca);
+}
+
+const struct pinpool_host *pp_mca_host(const struct pp_mca *mca)
+{
+    return &mca->host;
+}
+
+const struct pp_param_value *pp_mca_param(const struct pp_mca *mca, const char *name)
+{
+    return pp_params_find(&mca->params, name);
+}
+
+const struct pp_param_value *pp_mca_param_at(const struct pp_mca *mca, size_t index)
+{
+    return index < mca->params.count ? &mca->params.values[index] : NULL;
+}
+
+uint64_t pp_mca_number(const struct pp_mca *mca, const char *name)
+{
+    PP_ASSERT(pp_mca_param(mca, name) != NULL);
+    return host_number(&mca->host, name);
+}
+
+void pp_mca_components(const struct pp_mca *mca, const char *framework,
+                       struct pp_component_list *list)
+{
+    *list = pp_components_framework(&mca->components, pp_span_of(framework))->all;
+}
+
+void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_component_list *list)
+{
+    *list = pp_components_framework(&mca->components, pp_span_of(framework))->selected;
+}
+
+const char *pp_mca_component_file(const struct pp_mca *mca,
+                                  const struct pinpool_component *component)
+{
+    const struct pp_outside_component *outside = mca->components.outside;
+
+    while (outside && outside->component != component)
+        outside = outside->next;
+    return outside ? outside->file : NULL;
+}
+
+const struct pp_absent_component *pp_mca_absent_at(const struct pp_mca *mca, size_t index)
+{
+    return pp_components_absent_at(&mca->components, index);
+}

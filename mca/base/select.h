@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Choosing components by "a,b", "^a,b", "auto" or "none". */
+#ifndef PP_MCA_BASE_SELECT_H
+#define PP_MCA_BASE_SELECT_H
+
+#include "mca/base/components.h"
+#include "mca/base/settings.h"
+
+#define PP_MEANT_FOR_OPEN_MPI 1
+
+void pp_select_default(struct pp_framework *framework);
+/* Returns 0, a negative errno, or PP_MEANT_FOR_OPEN_MPI having changed nothing. */
+int pp_select(const struct pp_components *components, struct pp_framework *framework,
+              const struct pp_setting *setting);
+
+#endif

@@ -1,0 +1,4 @@
+libinternal_la_SOURCES += \
+	%D%/spelling.c %D%/spelling.h \
+	%D%/value.c %D%/value.h \
+	%D%/words.c %D%/words.h

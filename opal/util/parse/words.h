@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Pieces of text, compared as ASCII: a locale must not change what a setting means. */
+#ifndef PP_OPAL_UTIL_PARSE_WORDS_H
+#define PP_OPAL_UTIL_PARSE_WORDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Part of a string, not terminated. */
+struct pp_span {
+    const char *start;
+    size_t length;
+};
+
+/* The arguments for "%.*s", cut short so that the rest of a message survives. */
+#define PP_SPAN(span) (int)((span).length < 200 ? (span).length : 200), (span).start
+
+static inline char pp_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+static inline bool pp_is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+struct pp_span pp_span_of(const char *text);
+struct pp_span pp_span_trim(struct pp_span span);
+void pp_span_advance(struct pp_span *span, size_t count);
+
+/* These three ignore case. */
+bool pp_span_is(struct pp_span span, const char *word);
+bool pp_span_starts_with(struct pp_span span, const char *prefix);
+bool pp_span_take_prefix(struct pp_span *span, const char *prefix);
+
+/* Takes the next item off a list, trimmed, passing over empty ones. False at the end. */
+bool pp_span_take_item(struct pp_span *list, const char *separators, struct pp_span *item);
+/* The position of word in "a,b,c", ignoring case, or -1. */
+int pp_word_position(struct pp_span word, const char *words);
+
+#endif
