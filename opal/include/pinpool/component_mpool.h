@@ -28,6 +28,15 @@ enum pinpool_draw {
 #define PINPOOL_SHORT_OF_BYTES 0x1U
 #define PINPOOL_SHORT_OF_OBJECTS 0x2U
 
+/* Who shares a total. All zero means the whole node, in both units. */
+struct pinpool_total_scope {
+    /* In a unit whose total is a cgroup's limit, a number that names that cgroup: its inode. */
+    struct pinpool_amount cgroup;
+    /* In such a unit, the smallest ceiling that the whole node shares, as total and reserve are. */
+    struct pinpool_amount node_total;
+    struct pinpool_amount node_reserve;
+};
+
 struct pinpool_share_terms {
     const char *device_name;
     struct pinpool_amount total;   /* for all processes together, the reserve already taken off */
@@ -38,6 +47,7 @@ struct pinpool_share_terms {
        left. Only answer() may call it. */
     void (*shed)(void *owner, struct pinpool_amount wanted);
     void *owner;
+    struct pinpool_total_scope scope;
 };
 
 struct pinpool_mpool_component {
