@@ -1,0 +1,273 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/mpool/base/heap/arena.h"
+
+#include "opal/util/compiler.h"
+
+static size_t chunk_units(const struct pp_chunk *chunk)
+{
+    return (chunk->range.end - chunk->range.start) / PP_HEAP_UNIT;
+}
+
+static char *run_base(const struct pp_run *run)
+{
+    return (char *)run->chunk->range.start + (size_t)(run - run->chunk->runs) * PP_HEAP_UNIT;
+}
+
+static struct pp_run *next_run(struct pp_run *run)
+{
+    struct pp_run *next = run + run->units;
+
+    return next < run->chunk->runs + chunk_units(run->chunk) ? next : NULL;
+}
+
+static struct pp_run *previous_run(struct pp_run *run)
+{
+    return run > run->chunk->runs ? run - 1 - run[-1].distance : NULL;
+}
+
+static size_t block_size(const struct pp_run *run)
+{
+    return run->mark == PP_MARK_RUN ? run->units * PP_HEAP_UNIT : pp_class_size(run->mark - 1U);
+}
+
+static size_t block_count(const struct pp_run *run)
+{
+    return run->units * PP_HEAP_UNIT / block_size(run);
+}
+
+static void describe(struct pp_chunk *chunk, struct pp_run *run, size_t units, unsigned mark)
+{
+    *run = (struct pp_run){.units = (uint32_t)units, .mark = (uint8_t)mark, .chunk = chunk};
+    run[units - 1].distance = (uint32_t)(units - 1);
+}
+
+static unsigned free_list_of(size_t units)
+{
+    return pp_size_class((uint64_t)units * PP_HEAP_GRAIN);
+}
+
+static void add_free_run(struct pp_arena *arena, struct pp_chunk *chunk, struct pp_run *run,
+                         size_t units)
+{
+    if (!units)
+        return;
+    describe(chunk, run, units, PP_MARK_NONE);
+    LIST_INSERT_HEAD(&arena->free_runs[free_list_of(units)], run, link);
+}
+
+static void release_run(struct pp_arena *arena, struct pp_run *run)
+{
+    struct pp_run *next = next_run(run);
+    struct pp_run *previous = previous_run(run);
+    size_t units = run->units;
+
+    if (next && next->mark == PP_MARK_NONE) {
+        LIST_REMOVE(next, link);
+        units += next->units;
+    }
+    if (previous && previous->mark == PP_MARK_NONE) {
+        LIST_REMOVE(previous, link);
+        units += previous->units;
+        run = previous;
+    }
+    add_free_run(arena, run->chunk, run, units);
+}
+
+static size_t units_to_alignment(const struct pp_run *run, size_t alignment)
+{
+    return (-(uintptr_t)run_base(run) & (alignment - 1)) / PP_HEAP_UNIT;
+}
+
+static bool fits(const struct pp_run *run, size_t units, size_t alignment)
+{
+    if (run->chunk->oversized && units <= chunk_units(run->chunk) / 2)
+        return false;
+    return units_to_alignment(run, alignment) + units <= run->units;
+}
+
+static struct pp_run *find_free_run(struct pp_arena *arena, size_t units, size_t alignment)
+{
+    for (unsigned list = free_list_of(units); list < PP_ARENA_FREE_LISTS; list++) {
+        for (struct pp_run *run = LIST_FIRST(&arena->free_runs[list]); run;
+             run = LIST_NEXT(run, link)) {
+            if (fits(run, units, alignment))
+                return run;
+        }
+    }
+    return NULL;
+}
+
+static struct pp_run *carve_run(struct pp_arena *arena, size_t units, size_t alignment,
+                                unsigned mark)
+{
+    struct pp_run *room = find_free_run(arena, units, alignment);
+
+    if (!room)
+        return NULL;
+    struct pp_chunk *chunk = room->chunk;
+    size_t before = units_to_alignment(room, alignment);
+    size_t after = room->units - before - units;
+    LIST_REMOVE(room, link);
+    add_free_run(arena, chunk, room, before);
+    describe(chunk, room + before, units, mark);
+    add_free_run(arena, chunk, room + before + units, after);
+    return room + before;
+}
+
+void *pp_arena_take_run(struct pp_arena *arena, size_t length, size_t alignment)
+{
+    struct pp_run *run = carve_run(arena, length / PP_HEAP_UNIT, alignment, PP_MARK_RUN);
+
+    return run ? run_base(run) : NULL;
+}
+
+/* The fewest units that waste at most an eighth. */
+size_t pp_slab_length(unsigned size_class)
+{
+    size_t size = pp_class_size(size_class);
+    size_t length = pp_round_up(size, PP_HEAP_UNIT);
+
+    while (length % size > length / 8)
+        length += PP_HEAP_UNIT;
+    return length;
+}
+
+static struct pp_run *add_slab(struct pp_arena *arena, unsigned size_class)
+{
+    size_t units = pp_slab_length(size_class) / PP_HEAP_UNIT;
+    struct pp_run *slab = carve_run(arena, units, PP_HEAP_UNIT, size_class + 1);
+
+    if (!slab)
+        return NULL;
+    for (uint32_t i = 1; i < units; i++)
+        slab[i].distance = i;
+    for (size_t first = 0, count = block_count(slab); first < count; first += 64)
+        slab->vacant[first / 64] = UINT64_MAX >> (64 - PP_MIN(count - first, 64));
+    LIST_INSERT_HEAD(&arena->open_slabs[size_class], slab, link);
+    return slab;
+}
+
+static bool has_vacancy(const struct pp_run *slab)
+{
+    uint64_t any = 0;
+
+    for (size_t i = 0; i < PP_SLAB_WORDS; i++)
+        any |= slab->vacant[i];
+    return any != 0;
+}
+
+void *pp_arena_take_small(struct pp_arena *arena, unsigned size_class)
+{
+    struct pp_run *slab = LIST_FIRST(&arena->open_slabs[size_class]);
+    size_t word = 0;
+
+    if (!slab)
+        slab = add_slab(arena, size_class);
+    if (!slab)
+        return NULL;
+    while (!slab->vacant[word])
+        word++;
+    size_t index = word * 64 + (size_t)__builtin_ctzll(slab->vacant[word]);
+    slab->vacant[word] &= slab->vacant[word] - 1;
+    slab->taken++;
+    if (!has_vacancy(slab))
+        LIST_REMOVE(slab, link);
+    return run_base(slab) + index * pp_class_size(size_class);
+}
+
+static struct pp_chunk *find_chunk(struct pp_arena *arena, const void *address)
+{
+    uintptr_t start = (uintptr_t)address & ~(PP_HEAP_GRAIN - 1);
+    struct pp_interval *range = pp_interval_first_cover(&arena->by_address, start, start + 1);
+
+    return range ? PP_CONTAINER_OF(range, struct pp_chunk, range) : NULL;
+}
+
+static struct pp_run *run_of(struct pp_arena *arena, const void *block)
+{
+    struct pp_chunk *chunk = find_chunk(arena, block);
+    struct pp_run *unit = &chunk->runs[((uintptr_t)block - chunk->range.start) / PP_HEAP_UNIT];
+
+    return unit - unit->distance;
+}
+
+static void vacate(struct pp_arena *arena, struct pp_run *slab, const char *block)
+{
+    uint32_t index = (uint32_t)(block - run_base(slab)) / (uint32_t)block_size(slab);
+
+    if (!has_vacancy(slab))
+        LIST_INSERT_HEAD(&arena->open_slabs[slab->mark - 1], slab, link);
+    slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
+    if (--slab->taken == 0) {
+        LIST_REMOVE(slab, link);
+        release_run(arena, slab);
+    }
+}
+
+void pp_arena_put_back(struct pp_arena *arena, void *block)
+{
+    struct pp_run *run = run_of(arena, block);
+
+    if (run->mark == PP_MARK_RUN)
+        release_run(arena, run);
+    else
+        vacate(arena, run, block);
+}
+
+size_t pp_arena_block_size(struct pp_arena *arena, const void *block)
+{
+    return block_size(run_of(arena, block));
+}
+
+bool pp_arena_contains(struct pp_arena *arena, const void *address)
+{
+    return find_chunk(arena, address) != NULL;
+}
+
+void pp_arena_add_chunk(struct pp_arena *arena, struct pp_chunk *chunk)
+{
+    LIST_INSERT_HEAD(&arena->chunks, chunk, link);
+    pp_interval_insert(&arena->by_address, &chunk->range);
+    add_free_run(arena, chunk, chunk->runs, chunk_units(chunk));
+    arena->bytes += chunk->range.end - chunk->range.start;
+}
+
+void pp_arena_remove_empty_chunks(struct pp_arena *arena, struct pp_chunk_list *removed)
+{
+    for (struct pp_chunk *chunk = LIST_FIRST(&arena->chunks), *next; chunk; chunk = next) {
+        next = LIST_NEXT(chunk, link);
+        if (chunk->runs->mark != PP_MARK_NONE || next_run(chunk->runs))
+            continue;
+        LIST_REMOVE(chunk->runs, link);
+        LIST_REMOVE(chunk, link);
+        pp_interval_remove(&arena->by_address, &chunk->range);
+        arena->bytes -= chunk->range.end - chunk->range.start;
+        LIST_INSERT_HEAD(removed, chunk, link);
+    }
+}
+
+static pp_mark *find_witness(struct pp_arena *arena, struct pp_chunk *chunk)
+{
+    for (struct pp_run *run = chunk->runs; run; run = next_run(run)) {
+        size_t count = run->mark == PP_MARK_NONE ? 0 : block_count(run);
+        for (size_t i = 0; i < count; i++) {
+            pp_mark *mark = pp_shadow_find(&arena->shadow, run_base(run) + i * block_size(run));
+            if (pp_mark_get(mark) != PP_MARK_NONE)
+                return mark;
+        }
+    }
+    return NULL;
+}
+
+/* A full pool asks at every eviction, so the usual answer costs one load for each chunk. */
+bool pp_arena_has_unused_chunk(struct pp_arena *arena)
+{
+    for (struct pp_chunk *chunk = LIST_FIRST(&arena->chunks); chunk;
+         chunk = LIST_NEXT(chunk, link)) {
+        if (pp_mark_get(chunk->witness) == PP_MARK_NONE)
+            chunk->witness = find_witness(arena, chunk);
+        if (!chunk->witness)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/mpool/base/heap/chunk.h"
+
+#include "mca/mpool/base/heap/placement.h"
+#include "opal/util/compiler.h"
+#include "opal/util/log.h"
+#include "opal/util/pages.h"
+#include "opal/util/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define LONGEST_USUAL_CHUNK ((size_t)32 << 20)
+/* One block in use keeps its whole chunk pinned, which must leave most of the budget for others. */
+#define CHUNKS_IN_BUDGET 8
+
+size_t pp_chunk_usual_length(const struct pp_chunk_source *source, size_t heap_bytes)
+{
+    size_t wanted = PP_MIN(PP_MAX(heap_bytes / 2, PP_HUGE_PAGE_SIZE), LONGEST_USUAL_CHUNK);
+    size_t length = PP_MIN(wanted, source->owner.budget_bytes / CHUNKS_IN_BUDGET);
+
+    if (length >= PP_HUGE_PAGE_SIZE)
+        return length - length % PP_HUGE_PAGE_SIZE;
+    return PP_MAX(pp_page_floor(length), pp_page_size);
+}
+
+static char *map_aligned(size_t length, size_t alignment)
+{
+    size_t slack = alignment - pp_page_size;
+    char *base = mmap(NULL, length + slack, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    if (base == MAP_FAILED)
+        return NULL;
+    size_t before = -(uintptr_t)base & (alignment - 1);
+    if (before)
+        munmap(base, before);
+    if (before < slack)
+        munmap(base + before + length, slack - before);
+    return base + before;
+}
+
+/* io_uring charges for all of a huge page of which it pins any part, so none may straddle an end of
+   the chunk. Reserved huge pages are left alone: with some pinned, fork fails when they run out. */
+static char *map_chunk(size_t length, size_t alignment)
+{
+    size_t huge = length - length % PP_HUGE_PAGE_SIZE;
+    size_t page = huge ? PP_HUGE_PAGE_SIZE : pp_page_size;
+    char *base = map_aligned(length, PP_MAX(alignment, page));
+
+    if (base && huge)
+        madvise(base, huge, MADV_HUGEPAGE);
+    if (base && huge < length)
+        madvise(base + huge, length - huge, MADV_NOHUGEPAGE);
+    return base;
+}
+
+static void place(struct pp_chunk_source *source, void *base, size_t length)
+{
+    if (!source->placement_sought && source->owner.rdma_name)
+        source->placement = pp_placement_open(source->owner.rdma_name);
+    source->placement_sought = true;
+    if (source->placement)
+        pp_placement_apply(source->placement, base, length);
+}
+
+/* The tables come after the pin, so that a request beyond the budget is refused as such. */
+static int pin_and_describe(struct pp_chunk_source *source, char *base, size_t length,
+                            bool last_try, struct pp_chunk **result)
+{
+    void *pinned;
+    int error = source->owner.pin(source->owner.context, base, length, last_try, &pinned);
+
+    if (error)
+        return error;
+    struct pp_chunk *chunk = calloc(1, sizeof *chunk + length / PP_HEAP_UNIT * sizeof *chunk->runs);
+    if (!chunk || pp_shadow_cover(source->shadow, base, length) != 0) {
+        free(chunk);
+        source->owner.unpin(source->owner.context, pinned);
+        return pp_fail(-ENOMEM, "out of memory for the tables of a chunk of %s", PP_SIZE(length));
+    }
+    chunk->range.start = (uintptr_t)base;
+    chunk->range.end = (uintptr_t)base + length;
+    chunk->pinned = pinned;
+    *result = chunk;
+    return 0;
+}
+
+int pp_chunk_create(struct pp_chunk_source *source, size_t length, size_t alignment, bool last_try,
+                    struct pp_chunk **chunk)
+{
+    char *base = map_chunk(length, alignment);
+
+    if (!base)
+        return pp_fail(-ENOMEM, "cannot map a chunk of %s: %s", PP_SIZE(length), strerror(errno));
+    place(source, base, length);
+    int error = pin_and_describe(source, base, length, last_try, chunk);
+    if (error)
+        munmap(base, length);
+    return error;
+}
+
+void pp_chunks_destroy(struct pp_chunk_source *source, struct pp_chunk_list *chunks)
+{
+    for (struct pp_chunk *chunk = LIST_FIRST(chunks), *next; chunk; chunk = next) {
+        void *base = (void *)chunk->range.start;
+        size_t length = chunk->range.end - chunk->range.start;
+
+        next = LIST_NEXT(chunk, link);
+        source->owner.unpin(source->owner.context, chunk->pinned);
+        /* Before the unmapping, after which a new chunk may come to use the same marks. */
+        pp_shadow_discard(source->shadow, base, length);
+        munmap(base, length);
+        free(chunk);
+    }
+    LIST_INIT(chunks);
+}

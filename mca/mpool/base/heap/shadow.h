@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One byte for each address at which a block could start, so that a free can be checked and sorted
+ * without a lock and without reading the block, which peers can write to. No part of the table is
+ * unmapped before the heap goes, so any address at all may be looked up at any time.
+ */
+#ifndef PP_MCA_MPOOL_BASE_HEAP_SHADOW_H
+#define PP_MCA_MPOOL_BASE_HEAP_SHADOW_H
+
+#include "mca/mpool/base/heap/size_class.h"
+
+#include <stdatomic.h>
+
+/* Where a block is in use, its class plus one or PP_MARK_RUN. Whoever owns the block writes it. */
+typedef _Atomic uint8_t pp_mark;
+#define PP_MARK_NONE 0U
+#define PP_MARK_RUN 255U
+
+#define PP_SHADOW_LEAF_BITS 24 /* of address that one leaf covers */
+#define PP_SHADOW_NODE_BITS 12
+#define PP_SHADOW_FANOUT ((size_t)1 << PP_SHADOW_NODE_BITS)
+#define PP_SHADOW_LEAF_SPAN ((uint64_t)1 << PP_SHADOW_LEAF_BITS)
+/* Linux maps nothing above this unless it is asked to. */
+#define PP_SHADOW_END (PP_SHADOW_LEAF_SPAN << 2 * PP_SHADOW_NODE_BITS)
+
+struct pp_shadow_node {
+    _Atomic(pp_mark *) leaves[PP_SHADOW_FANOUT];
+};
+
+struct pp_shadow {
+    _Atomic(struct pp_shadow_node *) nodes[PP_SHADOW_FANOUT];
+};
+
+/* Gives every address in the range a mark. One thread at a time. */
+int pp_shadow_cover(struct pp_shadow *shadow, const void *base, size_t length);
+/* Gives back the memory under the marks of a range in which no block is in use. */
+void pp_shadow_discard(struct pp_shadow *shadow, const void *base, size_t length);
+void pp_shadow_destroy(struct pp_shadow *shadow);
+
+/* NULL where no block can start. The loads pair with the stores of pp_shadow_cover(). */
+static inline pp_mark *pp_shadow_find(struct pp_shadow *shadow, const void *block)
+{
+    uint64_t address = (uintptr_t)block;
+    uint64_t index = address >> PP_SHADOW_LEAF_BITS;
+
+    if (address & ~(PP_SHADOW_END - PP_HEAP_GRAIN))
+        return NULL;
+    struct pp_shadow_node *node =
+        atomic_load_explicit(&shadow->nodes[index / PP_SHADOW_FANOUT], memory_order_acquire);
+    if (!node)
+        return NULL;
+    pp_mark *leaf =
+        atomic_load_explicit(&node->leaves[index % PP_SHADOW_FANOUT], memory_order_acquire);
+    return leaf ? leaf + address % PP_SHADOW_LEAF_SPAN / PP_HEAP_GRAIN : NULL;
+}
+
+static inline unsigned pp_mark_get(pp_mark *mark)
+{
+    return mark ? atomic_load_explicit(mark, memory_order_relaxed) : PP_MARK_NONE;
+}
+
+static inline void pp_mark_set(pp_mark *mark, unsigned value)
+{
+    atomic_store_explicit(mark, (uint8_t)value, memory_order_relaxed);
+}
+
+#endif
