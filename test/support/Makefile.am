@@ -5,6 +5,7 @@ INTERNAL_TEST_LIBS = %D%/libsupport.la libinternal.la $(CMOCKA_LIBS)
 
 if HAVE_CMOCKA
 check_LTLIBRARIES += %D%/libsupport.la
-%C%_libsupport_la_SOURCES = %D%/testing.h %D%/fake_device.c %D%/fake_device.h
+%C%_libsupport_la_SOURCES = %D%/testing.h %D%/fake_device.c %D%/fake_device.h \
+	%D%/unprivileged.c %D%/unprivileged.h
 endif
 EXTRA_DIST += %D%/tap.sh

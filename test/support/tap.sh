@@ -32,6 +32,38 @@ skip_for_lack_of() {
     fi
 }
 
+# Root ignores the locked-memory limit, so root's tests of it run as this user, whom no other test
+# is: io_uring's charge and the ledger are per user. unprivileged.c uses the same range.
+test_uid=$((EUID == 0 ? 61000 + $$ % 4000 : EUID))
+
+# unprivileged MEMLOCK_BYTES COMMAND...: runs the command under that limit, and not as root.
+# In the background, use (exec_unprivileged ...) & so that $! is the command itself.
+unprivileged() {
+    (exec_unprivileged "$@")
+}
+
+exec_unprivileged() {
+    local limit=$1 drop=()
+    shift
+    if ((EUID == 0)); then
+        drop=(setpriv --reuid "$test_uid" --regid "$test_uid" --clear-groups)
+    fi
+    cd "$scratch" || exit
+    LD_LIBRARY_PATH=$scratch/staged${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
+        exec prlimit --memlock="$limit:$limit" "${drop[@]}" "$@"
+}
+
+# stage PROGRAM: prints the path of a copy that `unprivileged` can run even where the build
+# directory is closed to other users. PROGRAM is relative to $builddir, and may be a libtool wrapper.
+stage() {
+    local program=$builddir/$1 unwrapped
+    unwrapped=$(dirname "$program")/.libs/${1##*/}
+    [[ -x $unwrapped ]] && program=$unwrapped
+    mkdir -p "$scratch/staged" &&
+        cp -n "$program" "$builddir"/.libs/libpinpool.so.? "$scratch/staged"
+    chmod -R a+rX "$scratch/staged" && chmod a+rx "$scratch" && echo "$scratch/staged/${1##*/}"
+}
+
 finish() {
     echo "1..$tap_count"
     exit $((tap_failures > 0))
