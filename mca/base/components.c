@@ -65,7 +65,7 @@ struct pp_framework *pp_components_framework(const struct pp_components *compone
                                              struct pp_span name)
 {
     for (size_t i = 0; i < PP_FRAMEWORK_COUNT; i++)
-        if (pp_span_is(name, components->frameworks[i].selection.name))
+        if (pp_span_is_word(name, components->frameworks[i].selection.name))
             return (struct pp_framework *)&components->frameworks[i];
     return NULL;
 }
@@ -74,7 +74,7 @@ const struct pinpool_component *pp_component_list_find(const struct pp_component
                                                        struct pp_span name)
 {
     for (size_t i = 0; i < list->count; i++)
-        if (pp_span_is(name, list->items[i]->name))
+        if (pp_span_is_word(name, list->items[i]->name))
             return list->items[i];
     return NULL;
 }

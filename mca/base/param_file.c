@@ -104,7 +104,7 @@ static bool take_name(struct pp_span *line, struct pp_span *name)
 {
     *name = take_word(line);
     bool is_option = pp_word_position(*name, "--mca,-mca") >= 0;
-    if (is_option || pp_span_is(*name, "export"))
+    if (is_option || pp_span_is_word(*name, "export"))
         *name = take_word(line);
     bool has_separator = pp_span_take_prefix(line, "=") || pp_span_take_prefix(line, ":");
     return name->length && (has_separator || is_option);
@@ -124,6 +124,13 @@ static struct pp_span take_bare_value(struct pp_span *line)
     return value;
 }
 
+/* "a ; why" has a comment, but "a;b" may be a list, and "a ; b = c" two settings. */
+static bool is_semicolon_comment(struct pp_span rest)
+{
+    return pp_span_starts_with(rest, ";") && pp_is_space(rest.start[-1]) &&
+           !memchr(rest.start, '=', rest.length);
+}
+
 /* Returns what is wrong, or NULL. */
 static const char *take_value(struct reader *reader, struct pp_span *line, struct pp_span *value)
 {
@@ -134,6 +141,8 @@ static const char *take_value(struct reader *reader, struct pp_span *line, struc
     else if (!take_through(line, closing_quote, value))
         return "a quote is not closed";
     *line = pp_span_trim(*line);
+    if (is_semicolon_comment(*line))
+        return NULL;
     pp_span_take_prefix(line, ";");
     if (skip_comments(reader, line))
         return "text follows the value (a line holds one setting, and a comment starts with #)";

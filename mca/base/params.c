@@ -42,7 +42,7 @@ static int parse_choice(const struct pinpool_param *param, const char *text, uin
 
 static int parse(const struct pinpool_param *param, const char *text, uint64_t *number)
 {
-    if (takes_auto(param) && pp_span_is(pp_span_of(text), "auto")) {
+    if (takes_auto(param) && pp_span_is_word(pp_span_of(text), "auto")) {
         *number = PINPOOL_PARAM_AUTO;
         return 0;
     }
@@ -124,7 +124,7 @@ struct pp_param_value *pp_params_find(const struct pp_params *params, const char
     struct pp_span wanted = pp_span_of(name);
 
     for (size_t i = 0; i < params->count; i++)
-        if (pp_span_is(wanted, params->values[i].param->name))
+        if (pp_span_is_word(wanted, params->values[i].param->name))
             return &params->values[i];
     return NULL;
 }
@@ -161,7 +161,7 @@ static const char *name_ending_in(const struct pp_params *params, struct pp_span
     for (size_t i = 0; i < params->count; i++) {
         const char *name = params->values[i].param->name;
         for (const char *cut = strchr(name, '_'); cut; cut = strchr(cut + 1, '_'))
-            if (pp_span_is(typed, cut + 1))
+            if (pp_span_is_word(typed, cut + 1))
                 return name;
     }
     return NULL;

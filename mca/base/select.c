@@ -57,7 +57,7 @@ static const struct pp_absent_component *find_absent(const struct selection *sel
 
     for (size_t i = 0; (absent = pp_components_absent_at(selection->components, i)); i++)
         if (strcmp(absent->framework, selection->framework->selection.name) == 0 &&
-            pp_span_is(name, absent->name))
+            pp_span_is_word(name, absent->name))
             break;
     return absent;
 }
@@ -117,9 +117,9 @@ int pp_select(const struct pp_components *components, struct pp_framework *frame
     struct pp_span list = pp_span_of(setting->value);
     struct pp_span name;
 
-    if (!list.length || pp_span_is(list, "auto"))
+    if (!list.length || pp_span_is_word(list, "auto"))
         return 0;
-    if (framework->may_be_empty && pp_span_is(list, "none")) {
+    if (framework->may_be_empty && pp_span_is_word(list, "none")) {
         framework->selected.count = 0;
         return 0;
     }

@@ -51,7 +51,7 @@ const struct pp_setting *pp_settings_find(const struct pp_settings *settings, co
 {
     const struct pp_setting *setting = settings->first;
 
-    while (setting && !pp_span_is(pp_span_of(setting->name), name))
+    while (setting && !pp_span_is_word(pp_span_of(setting->name), name))
         setting = setting->next;
     return setting;
 }
@@ -60,7 +60,7 @@ void pp_settings_remove(struct pp_settings *settings, const char *name)
 {
     for (struct pp_setting **link = &settings->first; *link;) {
         struct pp_setting *setting = *link;
-        if (pp_span_is(pp_span_of(setting->name), name)) {
+        if (pp_span_is_word(pp_span_of(setting->name), name)) {
             *link = setting->next;
             free(setting);
         } else {

@@ -139,7 +139,7 @@ static int read_files(struct pp_settings *settings)
     char path[PATH_MAX];
     int result;
 
-    if (pp_span_is(list, "none"))
+    if (pp_span_is_word(list, "none"))
         return 0;
     while ((result = pp_take_path(&list, path)) > 0) {
         int error = read_file(settings, path, !chosen);

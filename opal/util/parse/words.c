@@ -3,24 +3,10 @@
 
 #include <string.h>
 
-struct pp_span pp_span_of(const char *text)
-{
-    return (struct pp_span){text, strlen(text)};
-}
-
 void pp_span_advance(struct pp_span *span, size_t count)
 {
     span->start += count;
     span->length -= count;
-}
-
-struct pp_span pp_span_trim(struct pp_span span)
-{
-    while (span.length && pp_is_space(span.start[0]))
-        pp_span_advance(&span, 1);
-    while (span.length && pp_is_space(span.start[span.length - 1]))
-        span.length--;
-    return span;
 }
 
 bool pp_span_starts_with(struct pp_span span, const char *prefix)
@@ -31,7 +17,7 @@ bool pp_span_starts_with(struct pp_span span, const char *prefix)
     return true;
 }
 
-bool pp_span_is(struct pp_span span, const char *word)
+bool pp_span_is_word(struct pp_span span, const char *word)
 {
     return pp_span_starts_with(span, word) && strlen(word) == span.length;
 }

@@ -3,14 +3,7 @@
 #ifndef PP_OPAL_UTIL_PARSE_WORDS_H
 #define PP_OPAL_UTIL_PARSE_WORDS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/* Part of a string, not terminated. */
-struct pp_span {
-    const char *start;
-    size_t length;
-};
+#include "opal/sys/scan.h"
 
 /* The arguments for "%.*s", cut short so that the rest of a message survives. */
 #define PP_SPAN(span) (int)((span).length < 200 ? (span).length : 200), (span).start
@@ -25,12 +18,10 @@ static inline bool pp_is_space(char c)
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
-struct pp_span pp_span_of(const char *text);
-struct pp_span pp_span_trim(struct pp_span span);
 void pp_span_advance(struct pp_span *span, size_t count);
 
 /* These three ignore case. */
-bool pp_span_is(struct pp_span span, const char *word);
+bool pp_span_is_word(struct pp_span span, const char *word);
 bool pp_span_starts_with(struct pp_span span, const char *prefix);
 bool pp_span_take_prefix(struct pp_span *span, const char *prefix);
 
