@@ -1,12 +1,64 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The monitor framework. A component tells the library that memory went away. */
+/*
+ * The monitor framework. A component tells the library that memory went away.
+ *
+ * A monitor is process-wide: it is started for the first pool that selects it and stopped after the
+ * last. In a forked child it may be started again without having been stopped. Ranges are
+ * half-open and in whole pages.
+ */
 #ifndef PINPOOL_COMPONENT_MONITOR_H
 #define PINPOOL_COMPONENT_MONITOR_H
 
 #include <pinpool/component.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum pinpool_change {
+    PINPOOL_CHANGE_REPLACE = 0, /* anything may have happened: always a safe thing to say */
+    PINPOOL_CHANGE_DISCARD = 1, /* the pages go, but the mapping stays */
+    PINPOOL_CHANGE_UNMAP = 2,   /* the calling thread is about to unmap the range */
+    PINPOOL_CHANGE_GROW = 3     /* the calling thread has just added the range to the brk heap */
+};
+
+/* Where a monitor sends what it sees. It lasts as long as the process. No call allocates, and all
+   may be made inside malloc or a signal handler. */
+struct pinpool_monitor_sink {
+    /* From the thread that makes the change. */
+    void (*report)(uintptr_t start, uintptr_t end, enum pinpool_change change);
+
+    /* From one thread of the monitor's own: hold before taking an event that lets another thread go
+       on, post what it said, then resume. Look-ups wait in between. None of them takes a lock. */
+    void (*hold)(struct pinpool_monitor_sink *sink);
+    void (*post)(uintptr_t start, uintptr_t end, enum pinpool_change change);
+    void (*resume)(struct pinpool_monitor_sink *sink);
+
+    /* The monitor may be about to miss changes, or may see them again. Before the next look-up, the
+       library retires all that was watched and calls check. */
+    void (*doubt)(struct pinpool_monitor_sink *sink);
+};
+
+/* Only start is required. */
 struct pinpool_monitor_component {
     struct pinpool_component base;
+    /* Starts and tests the monitor, or says through host->fail why it does not work here. */
+    int (*start)(const struct pinpool_host *host, struct pinpool_monitor_sink *sink);
+    void (*stop)(void);
+    /* Called before a mapping is first cached. Returns 0, -EOPNOTSUPP for a kind of memory that
+       it never watches, or another negative errno. Like unwatch, it may run inside malloc. */
+    int (*watch)(uintptr_t start, uintptr_t end);
+    /* A hint: changes to this range need not be reported until it is watched again. */
+    void (*unwatch)(uintptr_t start, uintptr_t end);
+    /* Set by exactly those monitors that post, since they hear of an unmap only when the address
+       can already have been reused. Returns 0 while there is a change not yet held, else 1. */
+    int (*is_quiet)(void);
+    /* Needed with doubt. NULL if the monitor works, or else why not, as a constant string. */
+    const char *(*check)(void);
 };
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

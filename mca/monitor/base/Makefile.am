@@ -1,0 +1,8 @@
+libinternal_la_SOURCES += \
+	%D%/backlog.c %D%/backlog.h \
+	%D%/known.c %D%/known.h \
+	%D%/monitor.h \
+	%D%/registry.c %D%/registry.h \
+	%D%/report.c %D%/report.h \
+	%D%/stack.c %D%/stack.h \
+	%D%/watch.c

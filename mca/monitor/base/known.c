@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/monitor/base/known.h"
+
+#include "opal/util/interval_tree.h"
+#include "opal/util/lock.h"
+
+#define CAPACITY 32768
+
+struct node {
+    struct pp_interval range;
+    uint32_t monitors;
+    unsigned needs;
+    struct node *next_free;
+};
+
+_Atomic uint64_t pp_known_generation = 1;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* All under lock. Ranges do not overlap. Nodes are static since a hook may have to split one. */
+static struct pp_examination *examinations;
+static struct node nodes[CAPACITY];
+static struct set {
+    struct pp_interval_tree tree;
+    size_t used;
+    struct node *free;
+    bool overflowed; /* ranges were dropped that are still watched */
+} set;
+
+static struct node *first_overlap(uintptr_t start, uintptr_t end)
+{
+    struct pp_interval *found = pp_interval_first_overlap(&set.tree, start, end);
+
+    return found ? PP_CONTAINER_OF(found, struct node, range) : NULL;
+}
+
+static void start_afresh(bool overflowed)
+{
+    set = (struct set){.overflowed = overflowed};
+    pp_known_generation++;
+}
+
+static void add(uintptr_t start, uintptr_t end, uint32_t monitors, unsigned needs)
+{
+    if (!set.free && set.used == CAPACITY)
+        start_afresh(true);
+    struct node *node = set.free ? set.free : &nodes[set.used++];
+    if (set.free)
+        set.free = node->next_free;
+    *node = (struct node){{.start = start, .end = end}, monitors, needs, NULL};
+    pp_interval_insert(&set.tree, &node->range);
+}
+
+/* Returns whether anything was there. */
+static bool carve_out(uintptr_t start, uintptr_t end)
+{
+    bool found = false;
+
+    for (struct node *node; (node = first_overlap(start, end)); found = true) {
+        struct node old = *node;
+
+        pp_interval_remove(&set.tree, &node->range);
+        node->next_free = set.free;
+        set.free = node;
+        if (old.range.start < start)
+            add(old.range.start, start, old.monitors, old.needs);
+        if (old.range.end > end)
+            add(end, old.range.end, old.monitors, old.needs);
+    }
+    return found;
+}
+
+static void narrow_windows(uintptr_t start, uintptr_t end)
+{
+    for (struct pp_examination *each = examinations; each; each = each->next) {
+        if (end <= each->page)
+            each->window_start = PP_MAX(each->window_start, end);
+        else
+            each->window_end = PP_MIN(each->window_end, start);
+    }
+}
+
+bool pp_known_find(uintptr_t page, struct pp_known_range *range)
+{
+    pp_leaf_lock(&lock);
+    const struct node *node = first_overlap(page, page + 1);
+    if (node)
+        *range = (struct pp_known_range){node->range.start, node->range.end, node->monitors,
+                                         node->needs};
+    pp_leaf_unlock(&lock);
+    return node;
+}
+
+void pp_known_begin(struct pp_examination *examination, uintptr_t page)
+{
+    pp_leaf_lock(&lock);
+    *examination = (struct pp_examination){page, 0, UINTPTR_MAX, examinations};
+    examinations = examination;
+    pp_leaf_unlock(&lock);
+}
+
+static void remember(struct pp_known_range *range)
+{
+    const struct node *old = first_overlap(range->start, range->end);
+
+    /* Pools with different monitors must not undo each other's work. */
+    if (old && old->range.start <= range->start && old->range.end >= range->end &&
+        old->needs == range->needs)
+        range->monitors |= old->monitors;
+    carve_out(range->start, range->end);
+    add(range->start, range->end, range->monitors, range->needs);
+}
+
+bool pp_known_finish(struct pp_examination *examination, struct pp_known_range *range)
+{
+    struct pp_examination **link = &examinations;
+
+    pp_leaf_lock(&lock);
+    while (*link != examination)
+        link = &(*link)->next;
+    *link = examination->next;
+    bool stands = range && examination->page < examination->window_end;
+    if (stands) {
+        range->start = PP_MAX(range->start, examination->window_start);
+        range->end = PP_MIN(range->end, examination->window_end);
+        remember(range);
+    }
+    pp_leaf_unlock(&lock);
+    return stands;
+}
+
+void pp_known_forget(uintptr_t start, uintptr_t end)
+{
+    pp_leaf_lock(&lock);
+    narrow_windows(start, end);
+    if (carve_out(start, end))
+        pp_known_generation++;
+    pp_leaf_unlock(&lock);
+}
+
+void pp_known_forget_monitors(uint32_t monitors)
+{
+    pp_leaf_lock(&lock);
+    narrow_windows(0, UINTPTR_MAX);
+    for (size_t i = 0; i < set.used; i++)
+        nodes[i].monitors &= ~monitors;
+    pp_known_generation++;
+    pp_leaf_unlock(&lock);
+}
+
+bool pp_known_take(uintptr_t *start, uintptr_t *end)
+{
+    pp_leaf_lock(&lock);
+    const struct node *node = first_overlap(0, UINTPTR_MAX);
+    bool found = node || set.overflowed;
+    narrow_windows(0, UINTPTR_MAX);
+    if (set.overflowed) {
+        *start = 0;
+        *end = UINTPTR_MAX;
+        start_afresh(false);
+    } else if (node) {
+        *start = node->range.start;
+        *end = node->range.end;
+        carve_out(*start, *end);
+        pp_known_generation++;
+    }
+    pp_leaf_unlock(&lock);
+    return found;
+}
+
+void pp_known_clear(void)
+{
+    pp_leaf_lock(&lock);
+    start_afresh(false);
+    pp_leaf_unlock(&lock);
+}
+
+void pp_known_reset_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+    examinations = NULL;
+    start_afresh(false);
+}

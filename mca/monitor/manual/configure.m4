@@ -1,0 +1,1 @@
+PP_COMPONENT([monitor], [manual], [true], [])

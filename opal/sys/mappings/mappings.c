@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "opal/sys/mappings/methods.h"
+#include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/compiler.h"
+#include "opal/util/fork.h"
+#include "opal/util/log.h"
+#include "opal/util/pages.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+/* The kernel's struct procmap_query, which the headers that we build with may lack. */
+struct query {
+    uint64_t size, flags, address;
+    uint64_t start, end, rights, page_size, offset, inode;
+    uint32_t major, minor, name_size, build_id_size;
+    uint64_t name, build_id;
+};
+#define QUERY_IOCTL _IOWR('f', 17, struct query)
+enum { MAY_READ = 1, MAY_WRITE = 2, MAY_EXECUTE = 4, IS_SHARED = 8 };
+
+/* The main program's writable segments. Written before the first look-up, and never changed. */
+static uintptr_t data_start;
+static uintptr_t data_end;
+
+static int note_program_data(struct dl_phdr_info *program, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (size_t i = 0; i < program->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        uintptr_t start = program->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        if (!data_start)
+            data_start = pp_page_floor(start);
+        data_end = pp_page_ceiling(start + segment->p_memsz);
+    }
+    return 1;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool shared, const char *file)
+{
+    if (shared)
+        return file && starts_with(file, "/SYSV") ? PP_BACKING_SYSV : PP_BACKING_OTHER;
+    if (!file || strcmp(file, "/dev/zero") == 0 || strcmp(file, "/anon_hugepage (deleted)") == 0)
+        return PP_BACKING_PRIVATE;
+    if (mapping->start >= data_start && mapping->end <= data_end)
+        return PP_BACKING_PROGRAM;
+    return PP_BACKING_OTHER;
+}
+
+static bool query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
+{
+    char file[64] = ""; /* every name that matters fits */
+    struct query query = {
+        .size = sizeof query, .address = page, .name_size = sizeof file, .name = (uintptr_t)file};
+    long result = PP_RAW(ioctl, fd, QUERY_IOCTL, &query);
+
+    if (result == -ENAMETOOLONG || result == -E2BIG) {
+        query.name = query.name_size = 0;
+        result = PP_RAW(ioctl, fd, QUERY_IOCTL, &query);
+    }
+    if (result != 0)
+        return false;
+    *mapping = (struct pp_mapping){
+        .start = query.start,
+        .end = query.end,
+        .writable = query.rights & MAY_WRITE,
+        .accessible = query.rights & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
+    };
+    bool has_file = query.inode || query.major || query.minor;
+    mapping->backing =
+        pp_mapping_classify(mapping, query.rights & IS_SHARED, has_file ? file : NULL);
+    return true;
+}
+
+int pp_mappings_open(struct pp_mappings *mappings)
+{
+    struct pp_mapping own;
+    int fd = pp_fork_own_fd(open(PP_MAPS_PATH, O_RDONLY | O_CLOEXEC));
+
+    if (fd < 0)
+        return pp_fail(fd, "cannot tell private memory from shared: %s: %s", PP_MAPS_PATH,
+                       strerror(-fd));
+    if (!data_end)
+        dl_iterate_phdr(note_program_data, NULL);
+    if (query_find(fd, pp_page_floor((uintptr_t)&data_end), &own)) {
+        *mappings = (struct pp_mappings){PP_MAPPINGS_QUERY, fd};
+        return 0;
+    }
+    pp_fork_close_fd(fd);
+    *mappings = (struct pp_mappings){pp_probe_works() ? PP_MAPPINGS_PROBE : PP_MAPPINGS_READ, -1};
+    return 0;
+}
+
+void pp_mappings_close(struct pp_mappings *mappings)
+{
+    pp_fork_close_fd(mappings->fd);
+    mappings->fd = -1;
+}
+
+bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp_mapping *mapping)
+{
+    if (mappings->method == PP_MAPPINGS_QUERY)
+        return query_find(mappings->fd, page, mapping);
+    if (mappings->method == PP_MAPPINGS_PROBE && pp_probe_find(page, mapping))
+        return true;
+    return pp_maps_file_find(page, mapping);
+}
+
+uintptr_t pp_mapping_reserve_end(const struct pp_mappings *mappings, uintptr_t page)
+{
+    struct pp_mapping next;
+
+    if (mappings->method == PP_MAPPINGS_PROBE)
+        return pp_probe_reserve_end(page);
+    return pp_mapping_at(mappings, page, &next) && !next.accessible ? next.end : page;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What is mapped where in this process. Only pp_mappings_open() allocates or takes a lock. */
+#ifndef PP_OPAL_SYS_MAPPINGS_MAPPINGS_H
+#define PP_OPAL_SYS_MAPPINGS_MAPPINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum pp_backing {
+    PP_BACKING_PRIVATE, /* private and anonymous: only this process can take its pages away */
+    PP_BACKING_PROGRAM, /* the main program's initialised data, whose file cannot be truncated */
+    PP_BACKING_SYSV,
+    PP_BACKING_OTHER /* shared, or a file */
+};
+
+/* One of the kernel's areas, as in a line of /proc/self/maps. */
+struct pp_mapping {
+    uintptr_t start;
+    uintptr_t end;
+    enum pp_backing backing;
+    bool writable;   /* may be wrongly false for the last two backings */
+    bool accessible; /* only from pp_mappings_each(), like offset */
+    uint64_t offset;
+};
+
+enum pp_mappings_method {
+    PP_MAPPINGS_QUERY, /* PROCMAP_QUERY, from Linux 6.11 */
+    PP_MAPPINGS_PROBE, /* a search with system calls that are made to fail */
+    PP_MAPPINGS_READ   /* reading the maps file, in time linear in the number of mappings */
+};
+
+struct pp_mappings {
+    enum pp_mappings_method method;
+    int fd;
+};
+
+/* Chooses the fastest method that works here. Fails if /proc cannot be read. */
+int pp_mappings_open(struct pp_mappings *mappings);
+void pp_mappings_close(struct pp_mappings *mappings);
+
+/* False if nothing is mapped there. It may fault in the page, which must be the caller's. */
+bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp_mapping *mapping);
+/* The end of the inaccessible mapping that starts at page; page itself if there is none. */
+uintptr_t pp_mapping_reserve_end(const struct pp_mappings *mappings, uintptr_t page);
+
+/* Visits mappings in order of address while visit returns true. Returns 0 or a negative errno. */
+int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context);
+/* vm.max_map_count. */
+uint64_t pp_mappings_limit(void);
+
+#endif

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reading /proc without stdio or the heap, since hooks do it. */
+#include "opal/sys/mappings/methods.h"
+#include "opal/sys/mappings/raw_syscall.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_MAX_MAP_COUNT 65530
+
+/* Gives take the head of each line while it returns true. */
+static int read_lines(const char *path, bool (*take)(const char *line, void *context),
+                      void *context)
+{
+    char block[2048] = "";
+    char line[160];
+    size_t length = 0;
+    long count = 0;
+    bool wanted = true;
+    long fd = PP_RAW(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return (int)fd;
+    while (wanted && (count = PP_RAW(read, fd, block, sizeof block)) > 0) {
+        for (long i = 0; wanted && i < count; i++) {
+            if (block[i] == '\n') {
+                line[length] = '\0';
+                length = 0;
+                wanted = take(line, context);
+            } else if (length < sizeof line - 1) {
+                line[length++] = block[i];
+            }
+        }
+    }
+    PP_RAW(close, fd);
+    return count < 0 ? (int)count : 0;
+}
+
+struct visitor {
+    bool (*visit)(const struct pp_mapping *mapping, void *context);
+    void *context;
+};
+
+static const char *next_field(const char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* START-END RIGHTS OFFSET DEVICE INODE NAME */
+static bool take_mapping(const char *line, void *context)
+{
+    const struct visitor *visitor = context;
+    const char *rights = next_field(line);
+    const char *offset = next_field(rights);
+    const char *device = next_field(offset);
+    const char *name = next_field(next_field(device));
+    struct pp_mapping mapping;
+    char *dash;
+
+    if (offset - rights < 4)
+        return true;
+    mapping.start = strtoul(line, &dash, 16);
+    mapping.end = strtoul(dash + 1, NULL, 16);
+    mapping.offset = strtoull(offset, NULL, 16);
+    mapping.writable = rights[1] == 'w';
+    mapping.accessible = strncmp(rights, "---", 3) != 0;
+    bool has_file = strncmp(device, "00:00 0", strlen("00:00 0")) != 0;
+    mapping.backing = pp_mapping_classify(&mapping, rights[3] == 's', has_file ? name : NULL);
+    return visitor->visit(&mapping, visitor->context);
+}
+
+int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context)
+{
+    return read_lines(PP_MAPS_PATH, take_mapping, &(struct visitor){visit, context});
+}
+
+struct search {
+    uintptr_t page;
+    struct pp_mapping last;
+};
+
+static bool is_before_page(const struct pp_mapping *mapping, void *context)
+{
+    struct search *search = context;
+
+    search->last = *mapping;
+    return mapping->end <= search->page;
+}
+
+bool pp_maps_file_find(uintptr_t page, struct pp_mapping *mapping)
+{
+    struct search search = {.page = page};
+
+    pp_mappings_each(is_before_page, &search);
+    *mapping = search.last;
+    return mapping->start <= page && page < mapping->end;
+}
+
+static bool take_number(const char *line, void *number)
+{
+    *(uint64_t *)number = strtoull(line, NULL, 10);
+    return false;
+}
+
+uint64_t pp_mappings_limit(void)
+{
+    uint64_t limit = DEFAULT_MAX_MAP_COUNT;
+
+    read_lines("/proc/sys/vm/max_map_count", take_number, &limit);
+    return limit;
+}

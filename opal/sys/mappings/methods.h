@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the ways of finding a mapping share. */
+#ifndef PP_OPAL_SYS_MAPPINGS_METHODS_H
+#define PP_OPAL_SYS_MAPPINGS_METHODS_H
+
+#include "opal/sys/mappings/mappings.h"
+
+/* /proc/self shows no mappings once the main thread has ended. */
+#define PP_MAPS_PATH "/proc/thread-self/maps"
+
+/* file is NULL for anonymous memory. The mapping's bounds must be set. */
+enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool shared,
+                                    const char *file);
+
+bool pp_maps_file_find(uintptr_t page, struct pp_mapping *mapping);
+
+bool pp_probe_works(void);
+/* False if probing cannot tell. */
+bool pp_probe_find(uintptr_t page, struct pp_mapping *mapping);
+uintptr_t pp_probe_reserve_end(uintptr_t page);
+
+#endif
