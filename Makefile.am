@@ -1,5 +1,6 @@
 # One non-recursive build: each folder's Makefile.am adds to the variables that start here.
 ACLOCAL_AMFLAGS = -I config/m4
+AM_MAKEFLAGS = --no-print-directory
 
 AM_CPPFLAGS = -include pinpool_config.h -I$(srcdir) -I$(srcdir)/opal/include \
 	-DPP_SYSCONFDIR='"$(sysconfdir)"'
@@ -31,12 +32,16 @@ check_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =
 CLEANFILES =
-EXTRA_DIST = autogen.sh config/libpinpool.map
+EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE .clang-format .clang-tidy .shellcheckrc .ci/run \
+	contrib/quickstart
 
 # cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;
 # GUEST_TESTS run in that guest for the sake of its kernel, or to be root on a throwaway machine.
 HOST_TESTS =
 VERBS_TESTS =
 GUEST_TESTS =
+# For `make lint` and `make check LINT=1`. clang-tidy reads every file with these same flags.
+LINT_TESTS =
+LINT_CPPFLAGS = $(LIBEVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 
 include config/folders.am

@@ -8,4 +8,4 @@ check_LTLIBRARIES += %D%/libsupport.la
 %C%_libsupport_la_SOURCES = %D%/testing.h %D%/fake_device.c %D%/fake_device.h \
 	%D%/unprivileged.c %D%/unprivileged.h
 endif
-EXTRA_DIST += %D%/tap.sh
+EXTRA_DIST += %D%/tap.sh %D%/packages.txt

@@ -1,0 +1,60 @@
+#!/bin/bash
+# The layers, the symbols and the public headers.
+# shellcheck source=test/lint/sources.sh
+source "$(dirname "$0")/sources.sh"
+
+# A file may include from its own folder's layer and from lower ones; monitor and pin are equals.
+includes_run_one_way() {
+    grep -rE --include='*.[ch]' '^#include "' opal mca | awk -F '[:"]' '
+        function layer(path) {
+            if (path ~ /^opal\/include\//) return 0
+            if (path ~ /^opal\//) return 1
+            if (path ~ /^mca\/base\//) return 2
+            if (path ~ /^mca\/(monitor|pin)\//) return 3
+            if (path ~ /^mca\/rcache\//) return 4
+            if (path ~ /^mca\/mpool\//) return 5
+            return 6
+        }
+        {
+            split($1, from, "/"); split($3, to, "/")
+            is_component = to[2] ~ /^(mpool|monitor|pin)$/ && to[3] != "base"
+            if (layer($3) > layer($1) || (layer($3) == 3 && layer($1) == 3 && from[2] != to[2]) ||
+                (is_component && (from[2] != to[2] || from[3] != to[3]))) {
+                print $1 " includes " $3
+                faults++
+            }
+        }
+        END { exit faults || !NR }'
+}
+
+exports_only_its_own() {
+    nm -D --defined-only "$builddir/.libs/libpinpool.so" >"$scratch/exports" &&
+        grep -q ' pinpool_last_error@@PINPOOL_' "$scratch/exports" &&
+        ! grep -vE ' (pinpool_[a-z0-9_]+@@)?PINPOOL_[0-9.]+$' "$scratch/exports"
+}
+
+shares_no_prefix_with_open_mpi() {
+    nm --defined-only "$builddir/.libs/libpinpool.so" >"$scratch/symbols" &&
+        grep -q ' pp_' "$scratch/symbols" && ! grep -E ' (opal|ompi|mca)_' "$scratch/symbols"
+}
+
+# headers_compile COMPILER FLAGS...: each alone, and twice over.
+headers_compile() {
+    local header
+    for header in opal/include/pinpool.h opal/include/pinpool/*.h; do
+        printf '#include <%s>\n' "${header#opal/include/}"{,} |
+            "$@" -pedantic -Wall -Wextra -Werror -Iopal/include -fsyntax-only - || return
+    done
+}
+
+read -ra cc <<<"${CC:-cc}"
+check "includes run one way" includes_run_one_way
+check "only pinpool_* is exported, each with a version" exports_only_its_own
+check "no symbol starts with opal_, ompi_ or mca_" shares_no_prefix_with_open_mpi
+check "the headers compile as C99" headers_compile "${cc[@]}" -x c -std=c99
+if command -v c++ >/dev/null; then
+    check "the headers compile as C++" headers_compile c++ -x c++ -std=c++11
+else
+    skip_for_lack_of "a C++ compiler" "the headers compile as C++"
+fi
+finish

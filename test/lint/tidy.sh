@@ -1,0 +1,29 @@
+#!/bin/bash
+# shellcheck source=test/lint/sources.sh
+source "$(dirname "$0")/sources.sh"
+
+read -ra package_flags <<<"${LINT_CPPFLAGS-}"
+export TIDY_FLAGS="-std=gnu11 -Wall -Wextra -DPP_DEBUG -DPP_SYSCONFDIR=\"/etc\" ${package_flags[*]}"
+
+tidy_one() {
+    local output
+    # shellcheck disable=SC2086 # a list of flags
+    output=$(clang-tidy-14 --quiet "$1" -- -include "$builddir/pinpool_config.h" -I. -Iopal/include \
+        $TIDY_FLAGS 2>&1) || { echo "$output"; return 1; }
+}
+export -f tidy_one
+
+product_files() {
+    sources -name '*.c' ! -path 'test/*'
+}
+
+test_files() {
+    sources -name '*.c' -path 'test/*'
+}
+
+for part in product test; do
+    # shellcheck disable=SC2016 # for the inner shell to expand
+    check_with clang-tidy-14 "version 14" "$part code passes clang-tidy" \
+        each "${part}_files" -P "$(nproc)" -n 1 bash -c 'tidy_one "$0"'
+done
+finish

@@ -1,0 +1,44 @@
+#!/bin/bash
+# A runner that took a broken test for a good one would hide every other fault.
+# shellcheck source=test/support/tap.sh
+source "$(dirname "$0")/../support/tap.sh"
+
+# counts SUMMARY SCRIPT: the runner's last line and exit status, for a suite of that one script.
+counts() {
+    local expected=$1 status=0
+    cd "$scratch" || return
+    echo "$2" >case.sh
+    WHERE=host "$srcdir/test/runner/run" case.sh "" "" "" >output || status=$?
+    cat output
+    [[ $(tail -n 1 output) == "$expected" ]] || return
+    if [[ $expected == *" 0 failed"* ]]; then ((status == 0)); else ((status != 0)); fi
+}
+
+times_out() {
+    PINPOOL_TEST_TIMEOUT=1 counts "0 passed, 1 failed, 0 skipped" "sleep 600" &&
+        grep -q "timed out" output
+}
+
+hides_settings() {
+    # shellcheck disable=SC2016 # for the inner script to expand
+    OMPI_MCA_mpool=x PINPOOL_MCA_pin=x SLURM_LOCALID=1 counts "1 passed, 0 failed, 0 skipped" \
+        '[[ -z $OMPI_MCA_mpool$PINPOOL_MCA_pin$SLURM_LOCALID$(ls -A ~) ]] && echo "ok 1"; echo 1..1'
+}
+
+shows_the_log() {
+    counts "1 passed, 1 failed, 0 skipped" 'printf "1..2\nok 1\nnot ok 2\n# the clue\n"; exit 1' &&
+        grep -q "the clue" output
+}
+
+check "cases are counted" counts "2 passed, 0 failed, 1 skipped" \
+    'printf "1..2\nok 1\nok 2 # SKIP needs x\n1..1\nok 1\n"'
+check "cmocka's cases are counted once" counts "1 passed, 1 failed, 1 skipped" 'printf "%s\n" \
+    "[==========] Running 3 test(s)." "[       OK ] a" "[  FAILED  ] b" "[  SKIPPED ] c" \
+    "[==========] 3 test(s) run." "[  SKIPPED ] c" "[  FAILED  ] b"; exit 1'
+check "a failure shows its log" shows_the_log
+check "silence fails" counts "0 passed, 1 failed, 0 skipped" true
+check "a crash fails" counts "1 passed, 1 failed, 0 skipped" 'printf "1..1\nok 1\n"; kill -9 $$'
+check "stopping short fails" counts "1 passed, 1 failed, 0 skipped" 'printf "1..2\nok 1\n"'
+check "a hang fails" times_out
+check "the user's settings do not reach a test" hides_settings
+finish
