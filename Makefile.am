@@ -40,7 +40,7 @@ EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE .clang-format .clang-tidy 
 HOST_TESTS =
 VERBS_TESTS =
 GUEST_TESTS =
-# For `make lint` and `make check LINT=1`. clang-tidy reads every file with these same flags.
+# For `make lint` and `make check WITH_LINT=1`. clang-tidy reads every file with these same flags.
 LINT_TESTS =
 LINT_CPPFLAGS = $(LIBEVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)
 

@@ -13,7 +13,7 @@ scripts() {
 
 # An alias is one .so request, which mandoc can follow only once it is installed.
 man_pages() {
-    sources -name '*.[1-8]' -path 'docs/man/*' | xargs -d '\n' grep -L '^\.so '
+    sources -name '*.[1-8]' -path 'docs/man/*' | xargs -rd '\n' grep -L '^\.so '
     return 0
 }
 

@@ -2,14 +2,12 @@
 # shellcheck source=test/lint/sources.sh
 source "$(dirname "$0")/sources.sh"
 
-read -ra package_flags <<<"${LINT_CPPFLAGS-}"
-export TIDY_FLAGS="-std=gnu11 -Wall -Wextra -DPP_DEBUG -DPP_SYSCONFDIR=\"/etc\" ${package_flags[*]}"
-
 tidy_one() {
-    local output
-    # shellcheck disable=SC2086 # a list of flags
+    local output package_flags
+    read -ra package_flags <<<"${LINT_CPPFLAGS-}"
     output=$(clang-tidy-14 --quiet "$1" -- -include "$builddir/pinpool_config.h" -I. -Iopal/include \
-        $TIDY_FLAGS 2>&1) || { echo "$output"; return 1; }
+        -std=gnu11 -Wall -Wextra -DPP_DEBUG '-DPP_SYSCONFDIR="/etc"' "${package_flags[@]}" 2>&1) ||
+        { echo "$output"; return 1; }
 }
 export -f tidy_one
 

@@ -8,7 +8,7 @@ check-local:
 if !HAVE_CMOCKA
 	@echo "The tests need cmocka (Debian: libcmocka-dev)." >&2; exit 1
 endif
-	@$(RUN_TESTS) '$(HOST_TESTS)' '$(VERBS_TESTS)' '$(GUEST_TESTS)' '$(if $(LINT),$(LINT_TESTS))'
+	@$(RUN_TESTS) '$(HOST_TESTS)' '$(VERBS_TESTS)' '$(GUEST_TESTS)' '$(if $(WITH_LINT),$(LINT_TESTS))'
 
 # For an owner of RDMA hardware: the verbs tests, on that device and never in the guest.
 .PHONY: check-verbs
