@@ -1,9 +1,12 @@
 libinternal_la_SOURCES += \
+	%D%/arena.c %D%/arena.h \
 	%D%/compiler.h \
 	%D%/fork.c %D%/fork.h \
 	%D%/interval_tree.c %D%/interval_tree.h \
+	%D%/list.h \
 	%D%/lock.h \
 	%D%/log.c %D%/log.h \
 	%D%/pages.c %D%/pages.h \
+	%D%/pairing_heap.c %D%/pairing_heap.h \
 	%D%/text.c %D%/text.h \
 	%D%/thread.c %D%/thread.h

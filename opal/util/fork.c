@@ -58,14 +58,25 @@ static bool replace_slot(int from, int to)
     return false;
 }
 
+bool pp_fork_borrow_fd(int fd)
+{
+    return replace_slot(0, fd + 1);
+}
+
 int pp_fork_own_fd(int fd)
 {
     if (fd < 0)
         return -errno;
-    if (replace_slot(0, fd + 1))
+    if (pp_fork_borrow_fd(fd))
         return fd;
     close(fd);
     return -EMFILE;
+}
+
+void pp_fork_disown_fd(int fd)
+{
+    if (fd >= 0)
+        replace_slot(fd + 1, 0);
 }
 
 void pp_fork_close_fd(int fd)
@@ -73,6 +84,6 @@ void pp_fork_close_fd(int fd)
     if (fd < 0)
         return;
     /* Forget first: a fork in between leaks a descriptor instead of closing a stranger's. */
-    replace_slot(fd + 1, 0);
+    pp_fork_disown_fd(fd);
     close(fd);
 }

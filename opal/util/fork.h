@@ -6,6 +6,8 @@
 #ifndef PP_OPAL_UTIL_FORK_H
 #define PP_OPAL_UTIL_FORK_H
 
+#include <stdbool.h>
+
 /* Changes in the child only. An object that recorded another value is the parent's. */
 extern unsigned pp_fork_generation __attribute__((visibility("hidden")));
 
@@ -17,5 +19,8 @@ void pp_fork_on_child(void (*reset)(void));
 int pp_fork_own_fd(int fd);
 /* Closes a descriptor from pp_fork_own_fd(); a negative one is ignored. */
 void pp_fork_close_fd(int fd);
+/* The same pair for a descriptor that another library closes. False if there are too many. */
+bool pp_fork_borrow_fd(int fd);
+void pp_fork_disown_fd(int fd);
 
 #endif

@@ -88,7 +88,10 @@ void pp_interval_insert(struct pp_interval_tree *tree, struct pp_interval *node)
         parent->subtree_end = parent->subtree_end < node->end ? node->end : parent->subtree_end;
         link = &parent->child[node->start >= parent->start];
     }
-    *node = (struct pp_interval){node->start, node->end, node->end, {NULL, NULL}, parent, 0};
+    node->subtree_end = node->end;
+    node->child[LEFT] = node->child[RIGHT] = NULL;
+    node->parent = parent;
+    node->balance = 0;
     *link = node;
 
     for (; parent; node = parent, parent = node->parent) {

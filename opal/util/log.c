@@ -12,6 +12,7 @@
 
 /* The text is on the heap because a library loaded by dlopen has little static TLS to spare. */
 static PP_THREAD_LOCAL const char *last_error;
+static PP_THREAD_LOCAL unsigned failure_count;
 static pthread_key_t buffer_key;
 static bool have_buffer_key;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -70,6 +71,7 @@ int pp_fail(int error, const char *format, ...)
     char *buffer = thread_buffer();
     va_list arguments;
 
+    failure_count++;
     if (!buffer) {
         last_error = "out of memory while explaining a failure";
         return error;
@@ -79,6 +81,11 @@ int pp_fail(int error, const char *format, ...)
     va_end(arguments);
     last_error = buffer;
     return error;
+}
+
+unsigned pp_failure_count(void)
+{
+    return failure_count;
 }
 
 void pp_log(enum pinpool_log_level level, const char *format, ...)

@@ -3,8 +3,14 @@
 
 #include "opal/util/lock.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#ifndef MADV_POPULATE_READ /* Linux 5.14 */
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
 
 size_t pp_page_size;
 
@@ -47,4 +53,21 @@ void pp_pages_unmap(void *base, size_t length)
     pp_assert_no_leaf_lock();
     if (base)
         munmap(base, length);
+}
+
+bool pp_pages_are_mapped(void *base, size_t length)
+{
+    return msync(base, length, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
+bool pp_pages_are_accessible(void *base, size_t length, bool for_writing)
+{
+    int advice = for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+
+    if (madvise(base, length, advice) == 0)
+        return true;
+    /* EINVAL is also the answer of a kernel that lacks the advice, which an empty range shows. */
+    if (errno == EFAULT || (errno == EINVAL && madvise(base, 0, advice) == 0))
+        return false;
+    return pp_pages_are_mapped(base, length);
 }

@@ -3,6 +3,7 @@
 #ifndef PP_OPAL_UTIL_PAGES_H
 #define PP_OPAL_UTIL_PAGES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,5 +26,9 @@ static inline uintptr_t pp_page_ceiling(uintptr_t address)
    through the release hooks, so no leaf lock may be held. */
 void *pp_pages_map(size_t length);
 void pp_pages_unmap(void *base, size_t length);
+
+/* Both take whole pages, and say true where the kernel cannot tell. The second faults them in. */
+bool pp_pages_are_mapped(void *base, size_t length);
+bool pp_pages_are_accessible(void *base, size_t length, bool for_writing);
 
 #endif
