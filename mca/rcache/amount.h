@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Arithmetic on bytes and objects together. */
+#ifndef PP_MCA_RCACHE_AMOUNT_H
+#define PP_MCA_RCACHE_AMOUNT_H
+
+#include "opal/util/compiler.h"
+
+#include <pinpool/component_mpool.h>
+#include <stdbool.h>
+
+static inline void pp_amount_add(struct pinpool_amount *sum, struct pinpool_amount amount)
+{
+    sum->bytes += amount.bytes;
+    sum->objects += amount.objects;
+}
+
+static inline void pp_amount_subtract(struct pinpool_amount *sum, struct pinpool_amount amount)
+{
+    sum->bytes -= amount.bytes;
+    sum->objects -= amount.objects;
+}
+
+static inline bool pp_amount_covers(struct pinpool_amount have, struct pinpool_amount wanted)
+{
+    return have.bytes >= wanted.bytes && have.objects >= wanted.objects;
+}
+
+static inline struct pinpool_amount pp_amount_min(struct pinpool_amount one,
+                                                  struct pinpool_amount other)
+{
+    return (struct pinpool_amount){PP_MIN(one.bytes, other.bytes),
+                                   PP_MIN(one.objects, other.objects)};
+}
+
+/* One process's part of a limit; unlimited stays so. */
+static inline struct pinpool_amount pp_amount_split(struct pinpool_amount limit, uint64_t parts)
+{
+    return (struct pinpool_amount){
+        limit.bytes == PINPOOL_UNLIMITED ? limit.bytes : limit.bytes / parts,
+        limit.objects == PINPOOL_UNLIMITED ? limit.objects : limit.objects / parts};
+}
+
+#endif

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The life of entries and of the leases on them. */
+#include "mca/rcache/engine.h"
+
+/* Flags that say how to make a registration, and so do not keep a request from being a hit. */
+#define IRRELEVANT_TO_A_HIT (PINPOOL_RESERVED | PINPOOL_TRUST_MAPPING)
+
+void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry *entry)
+{
+    lease->next = entry->leases;
+    atomic_store_explicit(&lease->state, PP_LEASE_ONE | (entry->listed ? 0 : PP_LEASE_REVOKED),
+                          memory_order_relaxed);
+    atomic_store_explicit(&lease->last_use, 0, memory_order_relaxed);
+    lease->start = entry->range.start;
+    lease->length = entry->range.end - entry->range.start;
+    lease->handle = pp_entry_handle(entry);
+    lease->view = view;
+    lease->serves = entry->rights | IRRELEVANT_TO_A_HIT;
+    lease->indexed = false;
+    lease->ends_entry = false;
+    entry->leases = lease;
+    view->attached++;
+}
+
+static void return_to_view(pinpool_reg_t **link)
+{
+    pinpool_reg_t *lease = *link;
+
+    *link = lease->next;
+    lease->next = lease->view->detached;
+    lease->view->detached = lease;
+    lease->view->attached--;
+}
+
+bool pp_entry_is_held(const struct pp_entry *entry)
+{
+    for (const pinpool_reg_t *lease = entry->leases; lease; lease = lease->next) {
+        if (pp_lease_is_held(lease))
+            return true;
+    }
+    return false;
+}
+
+static bool is_referred_to(const struct pp_entry *entry)
+{
+    return entry->leases || entry->anchored || entry->pending;
+}
+
+static void bury(struct pp_cache *cache, struct pp_entry *entry)
+{
+    entry->age.next = cache->dead;
+    cache->dead = &entry->age;
+}
+
+static bool bury_if_unused(struct pp_cache *cache, struct pp_entry *entry)
+{
+    if (is_referred_to(entry))
+        return false;
+    pp_interval_remove(&cache->retired, &entry->range);
+    bury(cache, entry);
+    return true;
+}
+
+bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry)
+{
+    if (!entry->listed)
+        return bury_if_unused(cache, entry);
+    entry->listed = false;
+    pp_interval_remove(&cache->listed, &entry->range);
+    pp_lru_remove(cache, entry);
+    for (pinpool_reg_t **link = &entry->leases; *link;) {
+        if (pp_lease_revoke(*link))
+            return_to_view(link);
+        else
+            link = &(*link)->next;
+    }
+    if (is_referred_to(entry)) {
+        pp_interval_insert(&cache->retired, &entry->range);
+        return false;
+    }
+    bury(cache, entry);
+    return true;
+}
+
+void pp_lease_detach(pinpool_reg_t *lease)
+{
+    struct pp_cache *cache = lease->view->cache;
+    struct pp_entry *entry = pp_entry_of_handle(lease->handle);
+    uint64_t last_use = atomic_load_explicit(&lease->last_use, memory_order_relaxed);
+    pinpool_reg_t **link = &entry->leases;
+
+    while (*link != lease)
+        link = &(*link)->next;
+    return_to_view(link);
+
+    if (lease->ends_entry || !entry->listed) {
+        pp_entry_retire(cache, entry);
+    } else if (entry->in_lru && last_use > entry->age.key) {
+        pp_lru_remove(cache, entry);
+        pp_lru_add(cache, entry, last_use);
+    }
+}
+
+void pp_lease_finish(pinpool_reg_t *lease)
+{
+    struct pp_view *view = lease->view;
+    struct pp_cache *cache = view->cache;
+
+    /* A parent's cache may have been half closed at the fork. */
+    if (!cache || pp_cache_is_inherited(cache))
+        return;
+    pp_engine_lock();
+    pp_lease_detach(lease);
+    bool view_is_spent = pp_view_unlink_if_spent(view);
+    pp_cache_unpin_dead(cache);
+    pp_engine_unlock();
+    if (view_is_spent)
+        pp_view_free(view);
+}

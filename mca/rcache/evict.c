@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Finding room in an account, for this process or for another. */
+#include "mca/rcache/budget.h"
+
+#include <errno.h>
+
+/* Beyond two for each registration (evict, settle); for the rounds that other threads make
+ * fruitless. */
+#define SPARE_ROUNDS 4096
+
+static bool draws_on(const struct pp_cache *cache, const struct pp_account *account)
+{
+    for (int tier = 0; tier < PP_TIERS; tier++) {
+        if (cache->config.limits[tier].account == account)
+            return true;
+    }
+    return false;
+}
+
+static bool may_evict_from(const struct pp_search *search, const struct pp_cache *cache)
+{
+    if (cache == search->cache)
+        return true;
+    return draws_on(cache, search->account) && !cache->stopping &&
+           (!search->cache || (search->cache->config.shares_lru && cache->config.shares_lru));
+}
+
+/* Caches that share an LRU each keep their own queue; the oldest of their fronts goes first. */
+static struct pp_entry *take_victim(const struct pp_search *search, struct pp_cache **owner)
+{
+    struct pp_entry *victim = NULL;
+
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        struct pp_entry *entry =
+            may_evict_from(search, cache) ? pp_lru_take_oldest_idle(cache) : NULL;
+        if (!entry)
+            continue;
+        if (victim && victim->age.key <= entry->age.key) {
+            pp_lru_add(cache, entry, entry->age.key);
+            continue;
+        }
+        if (victim)
+            pp_lru_add(*owner, victim, victim->age.key);
+        victim = entry;
+        *owner = cache;
+    }
+    return victim;
+}
+
+bool pp_search_evict(const struct pp_search *search, struct pinpool_amount wanted)
+{
+    struct pinpool_amount freed = {0};
+    struct pp_cache *owner = NULL;
+
+    while (!freed.objects || !pp_amount_covers(freed, wanted)) {
+        struct pp_entry *victim = take_victim(search, &owner);
+        if (!victim)
+            break;
+        owner->stats.evictions++;
+        /* A hit may have slipped in since. The victim then goes at that holder's release. */
+        if (pp_entry_retire(owner, victim))
+            pp_amount_add(&freed, pp_entry_amount(victim));
+    }
+    return freed.objects;
+}
+
+/* Each action is a visit, which keeps its cache in the list while the mutex is released. */
+static bool for_each_cache(const struct pp_search *search, bool (*act)(struct pp_cache *cache))
+{
+    bool any = false;
+
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next)
+        any |= draws_on(cache, search->account) && act(cache);
+    return any;
+}
+
+static bool unpin_any_dead(struct pp_cache *cache)
+{
+    bool had_dead = cache->dead;
+
+    pp_cache_unpin_dead(cache);
+    return had_dead;
+}
+
+bool pp_search_unpin_dead(const struct pp_search *search)
+{
+    return for_each_cache(search, unpin_any_dead);
+}
+
+static bool has_unsettled(struct pp_cache *cache)
+{
+    return cache->unsettled.objects;
+}
+
+static bool settle_if_unsettled(struct pp_cache *cache)
+{
+    return has_unsettled(cache) && pp_cache_settle(cache);
+}
+
+static bool spare_anchors(const struct pp_search *search)
+{
+    bool any = false;
+
+    for (struct pp_cache *cache = pp_engine.caches; cache && !any; cache = cache->next) {
+        struct pp_visit visit;
+        if (!may_evict_from(search, cache) || !cache->anchors)
+            continue;
+        pp_visit_begin(cache, &visit);
+        any = cache->config.spare_anchors(cache->config.owner);
+        pp_visit_end(&visit);
+    }
+    return any;
+}
+
+static bool is_visited(const struct pp_search *search, uint64_t ticket)
+{
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        if (draws_on(cache, search->account) && pp_cache_has_visit_up_to(cache, ticket))
+            return true;
+    }
+    return false;
+}
+
+/* Another thread may be about to give something back, which is worth waiting for. */
+static bool await_others(const struct pp_search *search)
+{
+    uint64_t newest = pp_engine.tickets;
+    bool waited = false;
+
+    for (; is_visited(search, newest); waited = true)
+        pp_engine_wait_for_progress();
+    return waited;
+}
+
+bool pp_search_is_exhausted(const struct pp_search *search)
+{
+    return search->rounds > 2 * search->evictable + SPARE_ROUNDS;
+}
+
+bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
+{
+    search->rounds++;
+    search->evictable = PP_MAX(search->evictable, search->account->used.objects);
+    if (pp_search_is_exhausted(search))
+        return false;
+    if (pp_search_unpin_dead(search))
+        return true;
+    /* While a device owes something, evicting more would only add to its debt. */
+    if (for_each_cache(search, has_unsettled))
+        return for_each_cache(search, settle_if_unsettled);
+    if (pp_search_evict(search, wanted))
+        return pp_search_unpin_dead(search);
+    if (await_others(search) || spare_anchors(search))
+        return true;
+    if (search->retried_stuck)
+        return false;
+    search->retried_stuck = true;
+    return for_each_cache(search, pp_cache_retry_stuck);
+}
+
+static uint64_t less(uint64_t from, uint64_t amount)
+{
+    return from > amount ? from - amount : 0;
+}
+
+void pp_rcache_shed(struct pp_account *account, struct pinpool_amount wanted)
+{
+    struct pp_search search = {.account = account};
+
+    pp_engine_lock();
+    struct pinpool_amount start = account->credited;
+    while (wanted.bytes || wanted.objects) {
+        if (!pp_search_step(&search, wanted))
+            break;
+        wanted.bytes = less(wanted.bytes, account->credited.bytes - start.bytes);
+        wanted.objects = less(wanted.objects, account->credited.objects - start.objects);
+        start = account->credited;
+    }
+    pp_engine_unlock();
+}
+
+int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
+                     struct pp_failure *failure)
+{
+    struct pp_shortage shortage;
+
+    pp_engine_lock();
+    bool found = pp_budget_charge(cache, amount, PINPOOL_DRAW_ORDINARY, true, &shortage);
+    if (found)
+        pp_budget_credit(cache, amount);
+    else
+        pp_budget_describe(cache, &shortage, PINPOOL_DRAW_ORDINARY, failure);
+    pp_engine_unlock();
+    return found ? 0 : -EAGAIN;
+}
+
+bool pp_cache_evict(struct pp_cache *cache)
+{
+    struct pp_search search = {.cache = cache,
+                               .account = cache->config.limits[PP_TIER_NODE].account};
+
+    pp_engine_lock();
+    bool evicted = pp_search_evict(&search, (struct pinpool_amount){0});
+    pp_search_unpin_dead(&search);
+    for_each_cache(&search, settle_if_unsettled);
+    pp_engine_unlock();
+    return evicted;
+}
