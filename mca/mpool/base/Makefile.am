@@ -1,2 +1,20 @@
+libinternal_la_CPPFLAGS += $(LIBEVENT_CFLAGS)
+libinternal_la_LIBADD += $(LIBEVENT_LIBS)
 libinternal_la_SOURCES += \
-	%D%/catalog.c %D%/catalog.h
+	%D%/blocks.c \
+	%D%/catalog.c \
+	%D%/catalog.h \
+	%D%/device.c \
+	%D%/event_loop.c \
+	%D%/event_loop.h \
+	%D%/explain.c \
+	%D%/limits.c \
+	%D%/open.c \
+	%D%/pool.h \
+	%D%/query.c \
+	%D%/register.c \
+	%D%/resource.c \
+	%D%/resource.h \
+	%D%/service.c \
+	%D%/service.h \
+	%D%/shrink.c

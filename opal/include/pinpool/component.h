@@ -66,6 +66,10 @@ struct pinpool_pin_component {
     int (*open)(const struct pinpool_host *host, struct pinpool_device *device);
 };
 
+/* The parameters of the library and of its built-in components, counting from 0; NULL past the
+   last. For a runtime that shows them among its own. It reads and loads nothing. */
+PINPOOL_API const struct pinpool_param *pinpool_param_at(size_t index);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public calls of the allocator, whose chunks are anchors in the pool's cache. */
+#include "mca/mpool/base/heap/heap.h"
+#include "mca/mpool/base/pool.h"
+#include "mca/rcache/amount.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+
+static int pin_chunk(void *context, void *base, size_t length, bool last_try, void **pinned)
+{
+    struct pp_pool *pool = context;
+    struct pp_request request = {(uintptr_t)base, (uintptr_t)base + length, PINPOOL_ALL_RIGHTS};
+    struct pp_failure failure;
+    struct pp_entry *anchor;
+    unsigned failures = pp_failure_count();
+
+    int error = pp_cache_add_anchor(pool->cache, &request, last_try, &anchor, &failure);
+    if (error == -EINVAL || error == -EOPNOTSUPP) { /* not every device has atomics */
+        request.flags &= ~PINPOOL_REMOTE_ATOMIC;
+        error = pp_cache_add_anchor(pool->cache, &request, last_try, &anchor, &failure);
+    }
+    if (!error)
+        *pinned = anchor;
+    else if (last_try || (error != -EAGAIN && error != -E2BIG))
+        pp_pool_explain(pool, &request, error, &failure, failures);
+    return error;
+}
+
+static void unpin_chunk(void *context, void *pinned)
+{
+    const struct pp_pool *pool = context;
+
+    pp_cache_drop_anchor(pool->cache, pinned);
+}
+
+int pp_pool_create_heap(struct pp_pool *pool, const struct pp_mca *mca,
+                        const struct pp_limit limits[PP_TIERS])
+{
+    struct pinpool_amount share = pp_amount_min(
+        pp_amount_min(limits[PP_TIER_POOL].ordinary, limits[PP_TIER_PROCESS].ordinary),
+        pp_amount_split(limits[PP_TIER_NODE].ordinary, pool->estimate.budget.local_size));
+    const struct pp_heap_owner owner = {.context = pool,
+                                        .rdma_name = pool->device.rdma_name,
+                                        .budget_bytes = share.bytes,
+                                        .pin = pin_chunk,
+                                        .unpin = unpin_chunk};
+
+    return pp_heap_create(mca, &owner, &pool->heap);
+}
+
+int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block)
+{
+    return pool ? pp_heap_alloc(pp_pool_of(pool)->heap, size, alignment, block)
+                : pp_pool_check(pool);
+}
+
+int pinpool_realloc(pinpool_t *pool, size_t size, size_t alignment, void **block)
+{
+    return pool ? pp_heap_realloc(pp_pool_of(pool)->heap, size, alignment, block)
+                : pp_pool_check(pool);
+}
+
+int pinpool_free(pinpool_t *pool, void *block)
+{
+    return pool ? pp_heap_free(pp_pool_of(pool)->heap, block) : pp_pool_check(pool);
+}

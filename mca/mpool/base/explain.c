@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A failed registration, in one sentence. */
+#include "mca/mpool/base/pool.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void describe_pool_limit(const struct pp_pool *pool, const struct pp_failure *failure,
+                                char *text, size_t size)
+{
+    const char *component = pool->resource->node.policy->base.name;
+
+    if (failure->short_of & PINPOOL_SHORT_OF_BYTES)
+        (void)snprintf(text, size, "mpool_%s_rcache_size_limit is %s, of which %s are pinned",
+                       component, PP_SIZE(pool->caps.bytes), PP_SIZE(failure->used.bytes));
+    else if (failure->largest.objects == pool->caps.objects)
+        (void)snprintf(text, size,
+                       "mpool_%s_rcache_count_limit is %" PRIu64 ", and %" PRIu64
+                       " registrations are in use",
+                       component, pool->caps.objects, failure->used.objects);
+    else
+        (void)snprintf(text, size,
+                       "device %s has room for %" PRIu64 " registrations in a pool, and %" PRIu64
+                       " are in use; the rest is the reserve",
+                       pool->device.name, pool->device.max_pool_registrations,
+                       failure->used.objects);
+}
+
+static void describe_ceiling(const struct pp_pool *pool, enum pp_obstacle obstacle, uint64_t length,
+                             int error, const struct pp_failure *failure, char *text, size_t size)
+{
+    const struct pp_refusal refusal = {.obstacle = obstacle,
+                                       .short_of = failure->short_of,
+                                       .device_error = failure->device_error,
+                                       .never_fits = error == -E2BIG,
+                                       .length = length,
+                                       .pinned = failure->used,
+                                       .largest = failure->largest};
+
+    pp_estimate_explain(&pool->estimate, &refusal, text, size);
+}
+
+/* EPERM is the kernel's answer under a locked-memory limit of 0. */
+static bool is_refusal_by_device(const struct pp_pool *pool, const struct pp_failure *failure)
+{
+    return failure->cause == PP_FAILED_DEVICE_FULL ||
+           (failure->device_error == -EPERM && pool->device.memlock != PINPOOL_MEMLOCK_NONE);
+}
+
+void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int error,
+                              const struct pp_failure *failure, char *text, size_t size)
+{
+    if (is_refusal_by_device(pool, failure))
+        describe_ceiling(pool, PP_OBSTACLE_DEVICE, length, error, failure, text, size);
+    else if (failure->cause == PP_FAILED_LIMIT && failure->tier == PP_TIER_POOL)
+        describe_pool_limit(pool, failure, text, size);
+    else if (failure->cause == PP_FAILED_LIMIT)
+        describe_ceiling(pool,
+                         failure->tier == PP_TIER_NODE ? PP_OBSTACLE_NODE_LIMIT
+                                                       : PP_OBSTACLE_PROCESS_LIMIT,
+                         length, error, failure, text, size);
+    else if (failure->cause == PP_FAILED_TOO_LONG)
+        (void)snprintf(text, size, "device %s takes at most %s in one registration",
+                       pool->device.name, PP_SIZE(pool->device.max_length));
+    else if (failure->cause == PP_FAILED_ADDRESS)
+        (void)snprintf(text, size, "the range is not all mapped, or does not allow that access");
+    else if (failure->cause == PP_FAILED_NO_MEMORY)
+        (void)snprintf(text, size, "out of memory for the cache's own tables");
+    else
+        (void)snprintf(text, size, "device %s says: %s", pool->device.name, strerror(-error));
+}
+
+int pp_pool_explain(struct pp_pool *pool, const struct pp_request *request, int error,
+                    const struct pp_failure *failure, unsigned failures_before)
+{
+    uint64_t length = request->end - request->start;
+    bool refused = error == -EAGAIN || error == -E2BIG;
+    char cause[PP_MESSAGE_MAX];
+
+    if (failure->cause == PP_FAILED_DEVICE && !is_refusal_by_device(pool, failure) &&
+        pp_failure_count() != failures_before)
+        (void)snprintf(cause, sizeof cause, "%s", pinpool_last_error());
+    else
+        pp_pool_describe_failure(pool, length, error, failure, cause, sizeof cause);
+
+    pool->refusals += refused;
+    if (!refused && !is_refusal_by_device(pool, failure))
+        return pp_fail(error, "cannot register %s at %p: %s", PP_SIZE(length),
+                       (void *)request->start, cause);
+    if (!atomic_exchange(&pool->refusal_logged, true))
+        pp_log(PINPOOL_LOG_WARNING, "cannot register %s: %s", PP_SIZE(length), cause);
+    return pp_fail(error, "cannot register %s: %s", PP_SIZE(length), cause);
+}

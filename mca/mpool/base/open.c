@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing a pool. */
+#include "mca/mpool/base/catalog.h"
+#include "mca/mpool/base/heap/heap.h"
+#include "mca/mpool/base/pool.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+int pp_pool_check(const pinpool_t *handle)
+{
+    if (!handle)
+        return pp_fail(-EINVAL, "the pool is NULL");
+    if (pp_cache_is_inherited((const struct pp_cache *)handle))
+        return pp_fail(-ESTALE, "the pool belongs to the parent of this process; open one here");
+    return 0;
+}
+
+static int start_monitors(struct pp_pool *pool, const struct pp_mca *mca)
+{
+    const struct pp_param_value *leave_pinned = pp_mca_param(mca, "mpi_leave_pinned");
+    int error = pp_monitor_start(mca, leave_pinned->number, pp_rcache_invalidate, &pool->monitors);
+
+    if (error)
+        return error;
+    pool->caching = leave_pinned->number && pp_monitor_is_active(pool->monitors);
+    if (!pool->caching && leave_pinned->number == true)
+        pp_log(PINPOOL_LOG_WARNING,
+               "mpi_leave_pinned is on (%s), but no monitor is active, so registrations are not "
+               "cached; pinpool-info says why",
+               leave_pinned->source);
+    return 0;
+}
+
+static bool trim_heap(void *owner)
+{
+    const struct pp_pool *pool = owner;
+
+    return pp_heap_trim(pool->heap);
+}
+
+static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
+{
+    struct pp_cache_config config = {
+        .device = &pool->device,
+        .monitors = pool->monitors,
+        .thread_index_limit = pp_mca_number(mca, "mpool_base_thread_index_limit"),
+        .caching = pool->caching,
+        .shares_lru = pool->resource->node.policy->pools_share_lru,
+        .may_overdraw = pp_mca_number(mca, "mpool_base_budget_binds") == PP_BUDGET_BINDS_IDLE,
+        .wake = pp_service_wake,
+        .spare_anchors = trim_heap,
+        .owner = pool,
+    };
+
+    pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
+    pp_pool_set_limits(pool, mca, config.limits);
+    int error = pp_pool_create_heap(pool, mca, config.limits);
+    if (!error)
+        pp_cache_start(pool->cache, &config);
+    return error;
+}
+
+static int build(struct pp_pool *pool, const struct pp_mca *mca,
+                 const struct pinpool_device *device)
+{
+    int error = pp_pool_take_device(pool, mca, device);
+
+    if (!error)
+        error = pp_estimate_make(mca, &pool->device, &pool->estimate);
+    /* Before the service thread starts, since hooks are quickest to install in a lone thread. */
+    if (!error)
+        error = start_monitors(pool, mca);
+    if (!error)
+        error = pp_resource_get(mca, pool->device.name, &pool->estimate.budget, &pool->resource);
+    return error ? error : start_cache(pool, mca);
+}
+
+/* For a pool whose cache is not running. */
+static void dismantle(struct pp_pool *pool, bool close_device)
+{
+    if (pool->monitors)
+        pp_monitor_stop(pool->monitors);
+    pp_pool_drop_device(pool, close_device);
+    if (pool->resource)
+        pp_resource_put(pool->resource);
+    pp_cache_free(pool->cache);
+}
+
+static int open_with(const struct pp_mca *mca, const struct pinpool_device *device,
+                     pinpool_t **handle)
+{
+    struct pp_cache *cache = pp_cache_allocate(sizeof(struct pp_pool));
+
+    if (!cache)
+        return pp_fail(-ENOMEM, "out of memory while opening a pool");
+    struct pp_pool *pool = pp_cache_owner_space(cache);
+    pool->cache = cache;
+    int error = build(pool, mca, device);
+    if (error)
+        dismantle(pool, !device);
+    else
+        *handle = (pinpool_t *)cache;
+    return error;
+}
+
+int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
+{
+    struct pp_mca *mca;
+
+    if (!pool)
+        return pp_fail(-EINVAL, "pinpool_open needs a place for the pool");
+    int error = pp_mca_open(&pp_catalog, params, &mca);
+    if (error)
+        return error;
+    error = open_with(mca, device, pool);
+    pp_mca_close(mca);
+    return error;
+}
+
+static int close_pool(struct pp_pool *pool)
+{
+    int device_error;
+    int error = 0;
+
+    if (pool->print_stats)
+        pp_pool_print_stats(pool);
+    pp_cache_begin_stop(pool->cache);
+    pp_heap_destroy(pool->heap);
+    struct pinpool_amount stuck = pp_cache_stop(pool->cache, &device_error);
+    if (stuck.objects) {
+        error = pp_fail(-EIO,
+                        "the pool is closed, but device %s failed to deregister %s in %" PRIu64
+                        " registration(s): %s",
+                        pool->device.name, PP_SIZE(stuck.bytes), stuck.objects,
+                        strerror(-device_error));
+        pp_log(PINPOOL_LOG_ERROR, "%s", pinpool_last_error());
+    }
+    dismantle(pool, true);
+    return error;
+}
+
+/* A child lets its parent's pools be: they may have been in the middle of a change. */
+static bool needs_closing(const pinpool_t *pool)
+{
+    return pool && !pp_cache_is_inherited((const struct pp_cache *)pool);
+}
+
+int pinpool_close_force(pinpool_t *pool)
+{
+    return needs_closing(pool) ? close_pool(pp_pool_of(pool)) : 0;
+}
+
+int pinpool_close(pinpool_t *pool)
+{
+    size_t held = needs_closing(pool) ? pp_cache_count_held((struct pp_cache *)pool) : 0;
+
+    if (held)
+        return pp_fail(-EBUSY,
+                       "cannot close the pool: %zu registration(s) are still held; release them, "
+                       "or call pinpool_close_force",
+                       held);
+    return pinpool_close_force(pool);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A pool: the cache, and what it was opened with. */
+#ifndef PP_MCA_MPOOL_BASE_POOL_H
+#define PP_MCA_MPOOL_BASE_POOL_H
+
+#include "mca/mpool/base/estimator/estimator.h"
+#include "mca/mpool/base/resource.h"
+
+/* Set while the pool is opened and constant afterwards, but for the atomics. */
+struct pp_pool {
+    struct pp_cache *cache;
+    struct pinpool_device device; /* its strings are the pool's own copies */
+    const char *pin_name;
+    struct pp_estimate estimate;
+    struct pp_resource *resource;
+    struct pp_monitor_stack *monitors;
+    struct pp_heap *heap;
+    struct pp_account account;
+    struct pinpool_amount caps; /* from the mpool component's parameters */
+    bool caching;
+    bool print_stats;
+    atomic_bool refusal_logged;
+    _Atomic uint64_t refusals;
+};
+
+/* A pinpool_t is the address of the cache, which lets a hit do without this struct. */
+static inline struct pp_pool *pp_pool_of(const pinpool_t *handle)
+{
+    return pp_cache_owner_space((const struct pp_cache *)handle);
+}
+
+/* 0, or an explained error for a handle that is NULL or belongs to the parent of this process. */
+int pp_pool_check(const pinpool_t *handle);
+
+/* device.c: fills in pool->device, from the caller's or from the best pin component. */
+int pp_pool_take_device(struct pp_pool *pool, const struct pp_mca *mca,
+                        const struct pinpool_device *device);
+void pp_pool_drop_device(struct pp_pool *pool, bool close_it);
+
+/* limits.c */
+void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
+                        struct pp_limit limits[PP_TIERS]);
+/* The value of mpool_<component>_<suffix>, or 0 if it is auto or the component has none such. */
+uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
+                                  const char *suffix);
+
+/* blocks.c */
+int pp_pool_create_heap(struct pp_pool *pool, const struct pp_mca *mca,
+                        const struct pp_limit limits[PP_TIERS]);
+
+/* explain.c. Records the sentence and returns error. failures_before is pp_failure_count() from
+   before the request. */
+int pp_pool_explain(struct pp_pool *pool, const struct pp_request *request, int error,
+                    const struct pp_failure *failure, unsigned failures_before);
+void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int error,
+                              const struct pp_failure *failure, char *text, size_t size);
+
+/* query.c */
+void pp_pool_print_stats(struct pp_pool *pool);
+
+#endif

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public calls that only tell. */
+#include "mca/mpool/base/catalog.h"
+#include "mca/mpool/base/pool.h"
+#include "opal/util/compiler.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* Both structs start with their size. A caller built against other headers gets what both know,
+   and zeros for what only it knows. */
+static int copy_out(void *theirs, const void *ours, size_t our_size)
+{
+    const size_t largest = 4096;
+    size_t size = theirs ? *(const size_t *)theirs : 0;
+
+    if (size <= sizeof size || size > largest)
+        return pp_fail(-EINVAL, "the struct to fill in is NULL, or its struct_size is not set");
+    memset((char *)theirs + sizeof size, 0, size - sizeof size);
+    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size,
+           PP_MIN(size, our_size) - sizeof size);
+    return 0;
+}
+
+static struct pinpool_stats stats_of(struct pp_pool *pool)
+{
+    struct pinpool_stats stats;
+
+    pp_cache_read_stats(pool->cache, &stats);
+    stats.refusals = pool->refusals;
+    return stats;
+}
+
+int pinpool_get_stats(pinpool_t *pool, struct pinpool_stats *stats)
+{
+    int error = pp_pool_check(pool);
+
+    if (error)
+        return error;
+    struct pinpool_stats ours = stats_of(pp_pool_of(pool));
+    return copy_out(stats, &ours, sizeof ours);
+}
+
+void pp_pool_print_stats(struct pp_pool *pool)
+{
+    struct pinpool_stats stats = stats_of(pool);
+
+    pp_log(PINPOOL_LOG_INFO,
+           "hits=%" PRIu64 " misses=%" PRIu64 " evictions=%" PRIu64 " invalidations=%" PRIu64
+           " uncached_shared=%" PRIu64 " uncached_unwatched=%" PRIu64
+           " uncached_over_budget=%" PRIu64 " refusals=%" PRIu64 " device_refusals=%" PRIu64
+           " failed_deregistrations=%" PRIu64 " registered_bytes=%" PRIu64
+           " peak_pinned_bytes=%" PRIu64 " mpool=%s device=%s",
+           stats.hits, stats.misses, stats.evictions, stats.invalidations, stats.uncached_shared,
+           stats.uncached_unwatched, stats.uncached_over_budget, stats.refusals,
+           stats.device_refusals, stats.failed_deregistrations, stats.registered_bytes,
+           stats.peak_pinned_bytes, pool->resource->node.policy->base.name, pool->device.name);
+}
+
+int pinpool_get_info(const pinpool_t *handle, struct pinpool_info *info)
+{
+    int error = pp_pool_check(handle);
+
+    if (error)
+        return error;
+    const struct pp_pool *pool = pp_pool_of(handle);
+    const struct pinpool_info ours = {.mpool = pool->resource->node.policy->base.name,
+                                      .pin = pool->pin_name,
+                                      .device = &pool->device,
+                                      .caching =
+                                          pool->caching && pp_monitor_is_active(pool->monitors)};
+    return copy_out(info, &ours, sizeof ours);
+}
+
+int pinpool_get_monitor(const pinpool_t *pool, size_t index, struct pinpool_monitor_info *info)
+{
+    struct pinpool_monitor_info ours = {0};
+    int error = pp_pool_check(pool);
+
+    if (error)
+        return error;
+    if (!pp_monitor_describe(pp_pool_of(pool)->monitors, index, &ours.name, &ours.reason))
+        return pp_fail(-ENOENT, "there is no monitor number %zu", index);
+    return copy_out(info, &ours, sizeof ours);
+}
+
+/* Counts index down through the table. */
+static const struct pinpool_param *param_in(const struct pinpool_param *params, size_t *index)
+{
+    for (; params && params->name; params++) {
+        if ((*index)-- == 0)
+            return params;
+    }
+    return NULL;
+}
+
+const struct pinpool_param *pinpool_param_at(size_t index)
+{
+    const struct pinpool_param *param = param_in(pp_catalog.params, &index);
+
+    for (size_t i = 0; !param && pp_catalog.components[i]; i++)
+        param = param_in(pp_catalog.components[i]->params, &index);
+    return param;
+}
+
+const char *pinpool_version(void)
+{
+    return PACKAGE_VERSION;
+}

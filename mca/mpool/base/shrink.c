@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The public calls that make a pool hold less. */
+#include "mca/mpool/base/heap/heap.h"
+#include "mca/mpool/base/pool.h"
+#include "opal/util/log.h"
+#include "opal/util/pages.h"
+#include "opal/util/text.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Rounded up to a page, but never past the last one. */
+static uintptr_t end_of(const void *addr, size_t length)
+{
+    uintptr_t last = pp_page_floor(UINTPTR_MAX);
+    uintptr_t end;
+
+    if (__builtin_add_overflow((uintptr_t)addr, length, &end) || end > last)
+        return last;
+    return pp_page_ceiling(end);
+}
+
+void pinpool_notify_release(const void *addr, size_t length)
+{
+    if (length)
+        pp_monitor_report(pp_page_floor((uintptr_t)addr), end_of(addr, length));
+}
+
+int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
+{
+    int device_error;
+    int error = pp_pool_check(handle);
+
+    if (error || !length)
+        return error;
+    struct pp_pool *pool = pp_pool_of(handle);
+    if (!addr && length == SIZE_MAX)
+        pp_heap_trim(pool->heap);
+    error = pp_cache_flush(pool->cache, (uintptr_t)addr, end_of(addr, length), &device_error);
+    if (error == -EBUSY)
+        return pp_fail(error, "part of the range is still held, and goes at its last release");
+    if (error)
+        return pp_fail(error, "device %s failed to deregister part of the range: %s",
+                       pool->device.name, strerror(-device_error));
+    return 0;
+}
+
+int pinpool_reclaim(pinpool_t *handle, size_t bytes, size_t registrations)
+{
+    struct pinpool_amount amount = {end_of(NULL, bytes), registrations};
+    struct pp_failure failure;
+    char cause[PP_MESSAGE_MAX];
+    int error = pp_pool_check(handle);
+
+    if (error)
+        return error;
+    struct pp_pool *pool = pp_pool_of(handle);
+    error = pp_cache_reclaim(pool->cache, amount, &failure);
+    if (!error)
+        return 0;
+    pp_pool_describe_failure(pool, amount.bytes, error, &failure, cause, sizeof cause);
+    return pp_fail(error, "cannot make room for %s and %zu registration(s): %s",
+                   PP_SIZE(amount.bytes), registrations, cause);
+}
+
+int pinpool_evict(pinpool_t *pool)
+{
+    int error = pp_pool_check(pool);
+
+    if (error || pp_cache_evict((struct pp_cache *)pool))
+        return error;
+    return pp_fail(-ENOENT, "no registration is idle");
+}
