@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Hooks on the system calls inside libc, which see malloc's own calls as well as the program's. */
+#include "mca/monitor/hooks/intercept.h"
+#include "mca/monitor/hooks/libc.h"
+#include "opal/util/compiler.h"
+#include "opal/util/pages.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+static struct pinpool_monitor_sink *sink;
+
+/* The self-test goes the program's way, through whatever interposes or patches these functions.
+   brk is left out: no call of it is safe while another thread may be in malloc. */
+static void *scratch;
+
+static void call_mmap(void)
+{
+    scratch = mmap(NULL, pp_page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void call_mremap(void)
+{
+    (void)mremap(scratch, pp_page_size, pp_page_size, 0);
+}
+
+static void call_madvise(void)
+{
+    madvise(scratch, pp_page_size, MADV_DONTNEED);
+}
+
+static void call_mprotect(void)
+{
+    mprotect(scratch, pp_page_size, PROT_READ | PROT_WRITE);
+}
+
+static void call_shmat(void)
+{
+    (void)shmat(-1, NULL, 0);
+}
+
+static void call_munmap(void)
+{
+    munmap(scratch, pp_page_size);
+}
+
+#define STEP(name) \
+    { \
+        SYS_##name, call_##name, "its self-test failed: " #name " bypasses the hook" \
+    }
+
+static const char *self_test(void)
+{
+    static const struct {
+        long number;
+        void (*provoke)(void);
+        const char *failure;
+    } steps[] = {STEP(mmap),     STEP(mremap), STEP(madvise),
+                 STEP(mprotect), STEP(shmat),  STEP(munmap)};
+    const char *failure = NULL;
+
+    for (size_t i = 0; i < PP_COUNT_OF(steps); i++) {
+        if (!pp_intercept_sees(steps[i].number, steps[i].provoke) && !failure)
+            failure = steps[i].failure;
+        if (scratch == MAP_FAILED)
+            return "its self-test failed: out of memory";
+    }
+    return failure;
+}
+
+static const char *check(void)
+{
+    if (pp_libc_is_writable())
+        return "another library has made libc's code writable, and may be patching it";
+    int saved_errno = errno;
+    int error = pp_libc_hook();
+    const char *failure = error == -ENOMEM ? "there is no free page near libc's code"
+                          : error          ? "the system does not allow libc's code to be patched"
+                                           : self_test();
+    errno = saved_errno;
+    return failure;
+}
+
+/* These bring an allocator that makes its own system calls, and cannot have their runtime entered
+   from the depths of libc. */
+static const char *find_instrumentation(void)
+{
+    const char *preloaded = getenv("LD_PRELOAD");
+
+    if (preloaded && strstr(preloaded, "/vgpreload_core"))
+        return "valgrind";
+    return dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size") ? "a sanitizer" : NULL;
+}
+
+static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *given_sink)
+{
+    const char *tool = find_instrumentation();
+
+    if (tool)
+        return host->fail(-ENOTSUP, "the program runs under %s, whose allocator bypasses libc",
+                          tool);
+    if (!pp_libc_locate())
+        return host->fail(-ENOTSUP, "the program does not use glibc as a shared library");
+    if (pp_intercept_prepare() != 0)
+        return host->fail(-ENOMEM, "out of memory");
+    sink = given_sink;
+    pp_intercept_set_sink(sink);
+    const char *failure = check();
+    if (!failure)
+        return 0;
+    pp_intercept_set_sink(NULL);
+    return host->fail(-ENOTSUP, "%s", failure);
+}
+
+static void stop(void)
+{
+    pp_intercept_set_sink(NULL);
+}
+
+/* The chance to notice a patch that needed no mprotect, as through /proc/self/mem. */
+static int watch(uintptr_t start, uintptr_t end)
+{
+    (void)start, (void)end;
+    if (!pp_libc_has_changed())
+        return 0;
+    sink->doubt(sink);
+    return -EAGAIN;
+}
+
+const struct pinpool_monitor_component pinpool_monitor_hooks_component = {
+    .base = {.abi = PINPOOL_COMPONENT_ABI,
+             .priority = 50,
+             .framework = "monitor",
+             .name = "hooks",
+             .summary = "Hooks inside libc report releases before they happen"},
+    .start = start,
+    .stop = stop,
+    .watch = watch,
+    .check = check,
+};

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A release is reported before the call, since afterwards another thread may own the address. New
+ * memory is reported after it, in case what was there before went away unseen.
+ */
+#include "mca/monitor/hooks/intercept.h"
+
+#include "mca/monitor/hooks/libc.h"
+#include "opal/sys/mappings/mappings.h"
+#include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/compiler.h"
+#include "opal/util/fork.h"
+#include "opal/util/pages.h"
+
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+typedef struct pinpool_monitor_sink sink_t;
+
+__attribute__((used)) const bool pp_intercepted[PP_SYSCALL_LIMIT] = {
+    [SYS_mmap] = true,     [SYS_munmap] = true,          [SYS_mremap] = true,
+    [SYS_madvise] = true,  [SYS_process_madvise] = true, [SYS_brk] = true,
+    [SYS_shmat] = true,    [SYS_shmdt] = true,           [SYS_remap_file_pages] = true,
+    [SYS_mprotect] = true,
+};
+
+/* In a page that a child gets zeroed: its hooks can run before any fork handler, or without one,
+   and would find the locks of threads that it does not have. */
+static _Atomic(sink_t *) *current_sink;
+
+static PP_THREAD_LOCAL volatile long awaited_number = -1;
+
+static void disarm(void)
+{
+    pp_intercept_set_sink(NULL);
+}
+
+int pp_intercept_prepare(void)
+{
+    if (current_sink)
+        return 0;
+    current_sink = pp_pages_map(pp_page_size);
+    if (!current_sink)
+        return -ENOMEM;
+    /* The handler is for kernels and emulators that do not wipe. */
+    madvise((void *)current_sink, pp_page_size, MADV_WIPEONFORK);
+    pp_fork_on_child(disarm);
+    return 0;
+}
+
+void pp_intercept_set_sink(sink_t *sink)
+{
+    *current_sink = sink;
+}
+
+bool pp_intercept_sees(long number, void (*provoke)(void))
+{
+    awaited_number = number;
+    provoke();
+    bool seen = awaited_number != number;
+    awaited_number = -1;
+    return seen;
+}
+
+static long make_call(long number, const long *arguments)
+{
+    return pp_raw_syscall(number, arguments[0], arguments[1], arguments[2], arguments[3],
+                          arguments[4], arguments[5]);
+}
+
+/* The kernel refuses a start within a page, and a range that wraps comes out empty. */
+static void report(sink_t *sink, uintptr_t start, uintptr_t length, enum pinpool_change change)
+{
+#ifdef __aarch64__
+    start &= UINTPTR_MAX >> 8; /* the kernel ignores a pointer's tag */
+#endif
+    if (start == pp_page_floor(start))
+        sink->report(start, pp_page_ceiling(start + length), change);
+}
+
+/* Advice that is not known to keep the pages is taken to drop them. */
+static bool discards(int advice)
+{
+    enum { COLD = 20, PAGEOUT, POPULATE_READ, POPULATE_WRITE, COLLAPSE = 25, GUARD_REMOVE = 103 };
+
+    if (advice >= MADV_DONTFORK && advice <= POPULATE_WRITE)
+        return false; /* fork, KSM, huge pages, dumps, reclaim and prefaulting */
+    return advice != COLLAPSE && advice != GUARD_REMOVE && (advice < 0 || advice > MADV_WILLNEED);
+}
+
+static uintptr_t mapped_length(uintptr_t length, int flags)
+{
+    if (!(flags & MAP_HUGETLB))
+        return length;
+    unsigned shift = (unsigned)flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
+    /* By default, what one page of page-table entries covers. */
+    uintptr_t unit = shift ? (uintptr_t)1 << shift : pp_page_size * (pp_page_size / sizeof(long));
+    return (length + unit - 1) & ~(unit - 1);
+}
+
+static long on_mmap(sink_t *sink, const long *arguments)
+{
+    int flags = (int)arguments[3];
+    uintptr_t length = mapped_length(arguments[1], flags);
+
+    if (flags & MAP_FIXED)
+        report(sink, arguments[0], length, PINPOOL_CHANGE_REPLACE);
+    long result = make_call(SYS_mmap, arguments);
+    if (!pp_raw_failed(result))
+        report(sink, result, length, PINPOOL_CHANGE_REPLACE);
+    return result;
+}
+
+static long on_mremap(sink_t *sink, const long *arguments)
+{
+    uintptr_t old_start = arguments[0];
+    uintptr_t old_length = pp_page_ceiling(arguments[1]);
+    uintptr_t new_length = pp_page_ceiling(arguments[2]);
+    long flags = arguments[3];
+    bool may_move = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) ||
+                    ((flags & MREMAP_MAYMOVE) && new_length > old_length);
+    uintptr_t kept = may_move ? 0 : PP_MIN(old_length, new_length);
+
+    report(sink, old_start + kept, old_length - kept, PINPOOL_CHANGE_REPLACE);
+    if (flags & MREMAP_FIXED)
+        report(sink, arguments[4], new_length, PINPOOL_CHANGE_REPLACE);
+    long result = make_call(SYS_mremap, arguments);
+    if (!pp_raw_failed(result))
+        report(sink, result + kept, new_length - kept, PINPOOL_CHANGE_REPLACE);
+    return result;
+}
+
+static long on_brk(sink_t *sink, const long *arguments)
+{
+    uintptr_t wanted_end = pp_page_ceiling(arguments[0]);
+
+    if (!wanted_end)
+        return make_call(SYS_brk, arguments);
+    uintptr_t old_end = pp_page_ceiling(PP_RAW(brk, 0));
+    sink->report(wanted_end, old_end, PINPOOL_CHANGE_REPLACE);
+    long result = make_call(SYS_brk, arguments);
+    sink->report(old_end, pp_page_ceiling(result), PINPOOL_CHANGE_GROW);
+    return result;
+}
+
+struct segment {
+    sink_t *sink;
+    uintptr_t start;
+};
+
+static bool report_if_in_segment(const struct pp_mapping *mapping, void *context)
+{
+    const struct segment *segment = context;
+
+    if (mapping->backing == PP_BACKING_SYSV && mapping->start - mapping->offset == segment->start)
+        segment->sink->report(mapping->start, mapping->end, PINPOOL_CHANGE_REPLACE);
+    return true;
+}
+
+/* Neither call names a length, and an attachment may be in several pieces. */
+static void report_segment(sink_t *sink, uintptr_t start)
+{
+    if (pp_mappings_each(report_if_in_segment, &(struct segment){sink, start}) != 0)
+        sink->report(pp_page_floor(start), UINTPTR_MAX, PINPOOL_CHANGE_REPLACE);
+}
+
+static long on_shmat(sink_t *sink, const long *arguments)
+{
+    long result = make_call(SYS_shmat, arguments);
+
+    if (!pp_raw_failed(result))
+        report_segment(sink, result);
+    return result;
+}
+
+/* After the call, which shows that the vector can be read. Discarded addresses stay the caller's,
+   and the kernel allows discarding in the caller's own process only. */
+static long on_process_madvise(sink_t *sink, const long *arguments)
+{
+    const struct iovec *ranges = (const struct iovec *)arguments[1];
+    long result = make_call(SYS_process_madvise, arguments);
+
+    if (!discards((int)arguments[3]) || (result < 0 && result != -ENOMEM))
+        return result;
+    for (unsigned i = 0; i < (unsigned)arguments[2]; i++)
+        report(sink, (uintptr_t)ranges[i].iov_base, ranges[i].iov_len, PINPOOL_CHANGE_DISCARD);
+    return result;
+}
+
+/* Whoever patches libc after us must make it writable first. */
+static long on_mprotect(sink_t *sink, const long *arguments)
+{
+    uintptr_t start = arguments[0];
+    uintptr_t end = pp_page_ceiling(start + arguments[1]);
+    long result = make_call(SYS_mprotect, arguments);
+
+    if (result == 0 && pp_libc_note_rights(start, end, arguments[2] & PROT_WRITE) && sink)
+        sink->doubt(sink);
+    return result;
+}
+
+static long dispatch(sink_t *sink, long number, const long *arguments)
+{
+    switch (number) {
+    case SYS_mmap:
+        return on_mmap(sink, arguments);
+    case SYS_mremap:
+        return on_mremap(sink, arguments);
+    case SYS_brk:
+        return on_brk(sink, arguments);
+    case SYS_shmat:
+        return on_shmat(sink, arguments);
+    case SYS_process_madvise:
+        return on_process_madvise(sink, arguments);
+    case SYS_munmap:
+        report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_UNMAP);
+        break;
+    case SYS_madvise:
+        if (discards((int)arguments[2]))
+            report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_DISCARD);
+        break;
+    case SYS_shmdt:
+        report_segment(sink, arguments[0]);
+        break;
+    default: /* remap_file_pages, which rounds down */
+        report(sink, pp_page_floor(arguments[0]), arguments[1], PINPOOL_CHANGE_REPLACE);
+    }
+    return make_call(number, arguments);
+}
+
+__attribute__((used)) long pp_intercept(long number, const long arguments[6])
+{
+    sink_t *sink = *current_sink;
+
+    if (number == awaited_number)
+        awaited_number = -1;
+    if (number == SYS_mprotect)
+        return on_mprotect(sink, arguments);
+    if (!sink)
+        return make_call(number, arguments);
+    int saved_errno = errno;
+    long result = dispatch(sink, number, arguments);
+    errno = saved_errno;
+    return result;
+}

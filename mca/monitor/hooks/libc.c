@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "mca/monitor/hooks/libc.h"
+
+#include "mca/monitor/hooks/arch.h"
+#include "mca/monitor/hooks/intercept.h"
+#include "mca/monitor/hooks/patch.h"
+#include "opal/util/compiler.h"
+
+#include <dlfcn.h>
+#include <gnu/lib-names.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#define LONGEST_FUNCTION 256
+
+static struct function {
+    const char *name;
+    long number;
+    uint8_t *entry;           /* NULL if this libc lacks it */
+    _Atomic uint64_t head[2]; /* as we left it; other patches go here */
+    atomic_bool writable;
+} functions[] = {
+    {.name = "syscall", .number = PP_ANY_SYSCALL},
+    {.name = "mmap", .number = SYS_mmap},
+    {.name = "munmap", .number = SYS_munmap},
+    {.name = "mremap", .number = SYS_mremap},
+    {.name = "madvise", .number = SYS_madvise},
+    {.name = "posix_madvise", .number = SYS_madvise},
+    {.name = "process_madvise", .number = SYS_process_madvise},
+    {.name = "brk", .number = SYS_brk},
+    {.name = "shmat", .number = SYS_shmat},
+    {.name = "shmdt", .number = SYS_shmdt},
+    {.name = "remap_file_pages", .number = SYS_remap_file_pages},
+    {.name = "mprotect", .number = SYS_mprotect},
+};
+static struct function *const functions_end = functions + PP_COUNT_OF(functions);
+
+/* The loader has private copies of mmap and munmap, with no symbols. */
+static struct pp_sites loader_sites;
+
+static int search_loader(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (object->dlpi_addr != _r_debug.r_ldbase)
+        return 0;
+    for (size_t i = 0; i < object->dlpi_phnum && !loader_sites.count; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uint8_t *code = (uint8_t *)(object->dlpi_addr + segment->p_vaddr);
+
+        if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X)) {
+            pp_sites_find(&loader_sites, code, segment->p_filesz, SYS_mmap);
+            pp_sites_find(&loader_sites, code, segment->p_filesz, SYS_munmap);
+        }
+    }
+    return 1;
+}
+
+bool pp_libc_locate(void)
+{
+    static bool located;
+
+    if (located)
+        return true;
+    /* Through libc's own handle, past any library that interposes these names. */
+    void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
+    if (!libc)
+        return false;
+    for (struct function *each = functions; each < functions_end; each++)
+        each->entry = dlsym(libc, each->name);
+    dlclose(libc);
+    dl_iterate_phdr(search_loader, NULL);
+    located = true;
+    return true;
+}
+
+static uint64_t head_word(const struct function *function, size_t index)
+{
+    uint64_t word = 0;
+
+    if (function->entry)
+        memcpy(&word, function->entry + index * sizeof word, sizeof word);
+    return word;
+}
+
+int pp_libc_hook(void)
+{
+    struct pp_sites sites = {0};
+
+    for (const struct function *each = functions; each < functions_end; each++) {
+        /* Once patched, syscall() must not be mistaken for the function after it. */
+        size_t length = each->number == PP_ANY_SYSCALL ? 48 : LONGEST_FUNCTION;
+
+        if (each->entry)
+            pp_sites_find(&sites, each->entry, length, each->number);
+    }
+    int error = pp_sites_patch(&sites);
+    for (struct function *each = functions; each < functions_end; each++) {
+        for (size_t i = 0; i < PP_COUNT_OF(each->head); i++)
+            each->head[i] = head_word(each, i);
+    }
+    if (!error)
+        error = pp_sites_patch(&loader_sites);
+    if (!error)
+        loader_sites.count = 0;
+    return error;
+}
+
+bool pp_libc_has_changed(void)
+{
+    for (const struct function *each = functions; each < functions_end; each++) {
+        if (each->head[0] != head_word(each, 0) || each->head[1] != head_word(each, 1))
+            return true;
+    }
+    return false;
+}
+
+bool pp_libc_note_rights(uintptr_t start, uintptr_t end, bool writable)
+{
+    bool concerns_us = false;
+
+    for (struct function *each = functions; each < functions_end; each++) {
+        if (each->entry && start <= (uintptr_t)each->entry && (uintptr_t)each->entry < end) {
+            each->writable = writable;
+            concerns_us = true;
+        }
+    }
+    return concerns_us;
+}
+
+bool pp_libc_is_writable(void)
+{
+    for (const struct function *each = functions; each < functions_end; each++) {
+        if (each->writable)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The code in libc and the loader that is hooked, and who else changes it.
+ *
+ * Open MPI and UCX replace a function's entry, which either hides our site or bypasses it. We leave
+ * their patches alone. Their replacements end in libc's syscall(), where we see the call after all.
+ */
+#ifndef PP_MCA_MONITOR_HOOKS_LIBC_H
+#define PP_MCA_MONITOR_HOOKS_LIBC_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* False if libc is not a shared glibc. Once it has succeeded, the other calls may be made. */
+bool pp_libc_locate(void);
+/* Hooks every site that is not patched yet. Returns 0 or a negative errno. */
+int pp_libc_hook(void);
+/* Whether the functions differ from what pp_libc_hook() left. */
+bool pp_libc_has_changed(void);
+
+/* For an mprotect. Returns whether the range holds hooked code. */
+bool pp_libc_note_rights(uintptr_t start, uintptr_t end, bool writable);
+/* Whether somebody has made hooked code writable, and so may be changing it. */
+bool pp_libc_is_writable(void);
+
+#endif

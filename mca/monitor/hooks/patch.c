@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* System calls are raw here, since the functions that would make them are being changed. */
+#include "mca/monitor/hooks/patch.h"
+
+#include "mca/monitor/hooks/arch.h"
+#include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/compiler.h"
+#include "opal/util/pages.h"
+
+#include <sys/mman.h>
+
+#define SEARCH_STEP ((uintptr_t)256 << 10)
+#define SITE_ALIGNMENT 4 /* sites are at least this long, and as aligned as code need be */
+#define LONGEST_SITE 5
+
+_Static_assert((PP_MAX_SITES * PP_STUB_SIZE) <= 4096, "the stubs fit the smallest page");
+
+static bool contains(const struct pp_sites *sites, const uint8_t *site)
+{
+    for (size_t i = 0; i < sites->count; i++) {
+        if (sites->items[i] == site)
+            return true;
+    }
+    return false;
+}
+
+void pp_sites_find(struct pp_sites *sites, uint8_t *start, size_t length, long number)
+{
+    const uint8_t *end = start + length;
+
+    for (uint8_t *site; sites->count < PP_MAX_SITES && start < end; start = site + SITE_ALIGNMENT) {
+        site = pp_arch_find_site(start, end, number);
+        if (!site)
+            return;
+        if (!contains(sites, site))
+            sites->items[sites->count++] = site;
+        if (number == PP_ANY_SYSCALL)
+            return; /* the next would be another function's */
+    }
+}
+
+/* A page at the hint, or wherever else the kernel puts it, if that is within reach. */
+static uint8_t *try_page(uintptr_t hint, uintptr_t start, uintptr_t end)
+{
+    long page = PP_RAW(mmap, hint, pp_page_size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pp_raw_failed(page))
+        return NULL;
+    if (PP_MAX(end, (uintptr_t)page) - PP_MIN(start, (uintptr_t)page) < pp_arch_reach)
+        return (uint8_t *)page;
+    PP_RAW(munmap, page, pp_page_size);
+    return NULL;
+}
+
+static uint8_t *map_page_near(uintptr_t start, uintptr_t end)
+{
+    uint8_t *page = try_page(0, start, end);
+
+    /* Above first: a program that has filled the space below rarely has anything there. */
+    for (uintptr_t gap = SEARCH_STEP; !page && gap < pp_arch_reach; gap += SEARCH_STEP + gap / 8) {
+        page = try_page(pp_page_floor(end + gap), start, end);
+        if (!page && gap < start)
+            page = try_page(pp_page_floor(start - gap), start, end);
+    }
+    return page;
+}
+
+int pp_sites_patch(const struct pp_sites *sites)
+{
+    uintptr_t start = UINTPTR_MAX;
+    uintptr_t end = 0;
+
+    if (!sites->count)
+        return 0;
+    for (size_t i = 0; i < sites->count; i++) {
+        start = PP_MIN(start, pp_page_floor((uintptr_t)sites->items[i]));
+        end = PP_MAX(end, pp_page_ceiling((uintptr_t)sites->items[i] + LONGEST_SITE));
+    }
+    uint8_t *stubs = map_page_near(start, end);
+    if (!stubs)
+        return -ENOMEM;
+    for (size_t i = 0; i < sites->count; i++)
+        pp_arch_write_stub(stubs + i * PP_STUB_SIZE, sites->items[i]);
+    int error = (int)PP_RAW(mprotect, stubs, pp_page_size, PROT_READ | PROT_EXEC);
+    if (!error)
+        error = (int)PP_RAW(mprotect, start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC);
+    if (error) {
+        PP_RAW(munmap, stubs, pp_page_size);
+        return error;
+    }
+    for (size_t i = 0; !error && i < sites->count; i++)
+        error = pp_arch_redirect(sites->items[i], stubs + i * PP_STUB_SIZE);
+    /* This also interrupts every core that runs our threads, which makes it fetch the new code. */
+    PP_RAW(mprotect, start, end - start, PROT_READ | PROT_EXEC);
+    return error;
+}
