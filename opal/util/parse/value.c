@@ -51,10 +51,10 @@ static int take_decimal(struct pp_span *text, struct decimal *number)
     return has_digits ? 0 : -EINVAL;
 }
 
-/* The power of two that a leading k, m, g, t or p stands for, or 0. */
+/* The power of two that a leading k, m, g, t, p or e stands for, or 0. */
 static unsigned take_multiplier(struct pp_span *unit)
 {
-    static const char *const letters[] = {"k", "m", "g", "t", "p", NULL};
+    static const char *const letters[] = {"k", "m", "g", "t", "p", "e", NULL};
 
     for (unsigned i = 0; letters[i]; i++)
         if (pp_span_take_prefix(unit, letters[i])) {
