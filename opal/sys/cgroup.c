@@ -175,12 +175,15 @@ static int weigh_group(const struct pp_root *root, const struct resource *resour
 {
     const char *name = resource->limit_file[group->version];
     struct pp_cgroup_limit level = {0};
+    struct stat status;
     uint64_t limit;
     int error = read_amount(root, resource, group->folder, name, &limit);
 
     if (error || limit >= V1_UNLIMITED)
         return error == -ENOENT ? 0 : error;
     pp_fact_set(&level.limit, limit, "%s/%s", group->folder, name);
+    if (pp_root_stat(root, group->folder, &status) == 0)
+        level.inode = status.st_ino;
     if (choice == PP_CGROUP_FULLEST)
         level.use_is_known = read_amount(root, resource, group->folder,
                                          resource->use_file[group->version], &level.used) == 0;

@@ -14,6 +14,7 @@ enum pp_cgroup_choice {
 
 struct pp_cgroup_limit {
     struct pp_fact limit; /* UINT64_MAX if no group has one; otherwise its origin is the file */
+    uint64_t inode;       /* of that group's folder, or 0 */
     bool use_is_known;
     uint64_t used;
 };

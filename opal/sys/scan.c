@@ -1,19 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/scan.h"
 
+#include "opal/util/parse/words.h"
+
 #include <string.h>
-
-/* Not isspace(), which depends on the program's locale. */
-static bool is_blank(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static void advance(struct pp_span *span, size_t count)
-{
-    span->start += count;
-    span->length -= count;
-}
 
 struct pp_span pp_span_of(const char *text)
 {
@@ -22,9 +12,9 @@ struct pp_span pp_span_of(const char *text)
 
 struct pp_span pp_span_trim(struct pp_span span)
 {
-    while (span.length && is_blank(span.start[0]))
-        advance(&span, 1);
-    while (span.length && is_blank(span.start[span.length - 1]))
+    while (span.length && pp_is_space(span.start[0]))
+        pp_span_advance(&span, 1);
+    while (span.length && pp_is_space(span.start[span.length - 1]))
         span.length--;
     return span;
 }
@@ -45,7 +35,7 @@ bool pp_span_skip(struct pp_span *span, const char *prefix)
 
     if (span->length < length || !pp_span_is((struct pp_span){span->start, length}, prefix))
         return false;
-    advance(span, length);
+    pp_span_advance(span, length);
     return true;
 }
 
@@ -57,20 +47,20 @@ bool pp_span_cut(struct pp_span *rest, char separator, struct pp_span *piece)
     const char *end = memchr(rest->start, separator, rest->length);
     if (end)
         piece->length = (size_t)(end - rest->start);
-    advance(rest, piece->length + (end != NULL));
+    pp_span_advance(rest, piece->length + (end != NULL));
     return true;
 }
 
 bool pp_span_word(struct pp_span *rest, struct pp_span *word)
 {
-    while (rest->length && is_blank(rest->start[0]))
-        advance(rest, 1);
+    while (rest->length && pp_is_space(rest->start[0]))
+        pp_span_advance(rest, 1);
     *word = (struct pp_span){rest->start, 0};
-    while (word->length < rest->length && !is_blank(rest->start[word->length]))
+    while (word->length < rest->length && !pp_is_space(rest->start[word->length]))
         word->length++;
     if (!word->length)
         return false;
-    advance(rest, word->length);
+    pp_span_advance(rest, word->length);
     return true;
 }
 

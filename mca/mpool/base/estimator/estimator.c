@@ -9,6 +9,8 @@
 #include <stdio.h>
 
 #define MILLION 1000000
+#define OWN (1U << PP_SCOPE_PROCESS)
+#define CGROUPS (1U << PP_SCOPE_CGROUP)
 
 static const struct {
     const char *key;
@@ -64,21 +66,26 @@ static void take_declared(struct pp_fact *fact, uint64_t declared)
         pp_fact_unknown(fact, "the device declares none");
 }
 
+static void take_cgroup(struct pp_ceiling *ceiling, const struct pp_cgroup_limit *group)
+{
+    ceiling->limit = group->limit;
+    ceiling->cgroup = group->inode;
+}
+
 static void find_rdma_ceilings(struct pp_estimate *estimate)
 {
     struct pp_fact *table = &estimate->ceilings[PP_CEILING_TRANSLATION_TABLE].limit;
-    struct pp_fact *objects = &estimate->ceilings[PP_CEILING_CGROUP_RDMA].limit;
     const struct pp_root *root = estimate->process.root;
     struct pp_cgroup_limit group;
 
     if (!estimate->rdma_name[0]) {
         pp_fact_set(table, PINPOOL_UNLIMITED, "not an RDMA device");
-        *objects = *table;
+        estimate->ceilings[PP_CEILING_CGROUP_RDMA].limit = *table;
         return;
     }
     pp_rdma_translation_table(root, pp_rdma_driver(root, estimate->rdma_name), table);
     pp_cgroup_rdma(estimate->process, estimate->rdma_name, PP_CGROUP_SMALLEST, &group);
-    *objects = group.limit;
+    take_cgroup(&estimate->ceilings[PP_CEILING_CGROUP_RDMA], &group);
 }
 
 static void find_ceilings(struct pp_estimate *estimate, const struct pinpool_device *device)
@@ -91,7 +98,7 @@ static void find_ceilings(struct pp_estimate *estimate, const struct pinpool_dev
         ceilings[PP_CEILING_MEMLOCK].scope = PP_SCOPE_USER;
     pp_ram(estimate->process, &ceilings[PP_CEILING_RAM].limit);
     pp_cgroup_memory(estimate->process, PP_CGROUP_SMALLEST, &group);
-    ceilings[PP_CEILING_CGROUP_MEMORY].limit = group.limit;
+    take_cgroup(&ceilings[PP_CEILING_CGROUP_MEMORY], &group);
     take_declared(&ceilings[PP_CEILING_DEVICE_BYTES].limit, device->max_bytes);
     take_declared(&ceilings[PP_CEILING_DEVICE_REGISTRATIONS].limit, device->max_registrations);
     find_rdma_ceilings(estimate);
@@ -132,19 +139,25 @@ static void divide(const struct pp_estimate *estimate, struct pp_ceiling *ceilin
     ceiling->share = (limit - ceiling->reserve) / ceiling->divisor;
 }
 
-const struct pp_ceiling *pp_estimate_smallest(const struct pp_estimate *estimate, enum pp_unit unit,
-                                              bool shared)
+/* scopes has a bit for each enum pp_scope. */
+static const struct pp_ceiling *smallest_of(const struct pp_estimate *estimate, enum pp_unit unit,
+                                            unsigned scopes)
 {
     const struct pp_ceiling *smallest = NULL;
 
     for (size_t i = 0; i < PP_CEILING_KINDS; i++) {
         const struct pp_ceiling *ceiling = &estimate->ceilings[i];
-        if (counts(ceiling) && ceiling->unit == unit &&
-            (ceiling->scope != PP_SCOPE_PROCESS) == shared &&
+        if (counts(ceiling) && ceiling->unit == unit && scopes & 1U << ceiling->scope &&
             (!smallest || ceiling->limit.value < smallest->limit.value))
             smallest = ceiling;
     }
     return smallest;
+}
+
+const struct pp_ceiling *pp_estimate_smallest(const struct pp_estimate *estimate, enum pp_unit unit,
+                                              bool shared)
+{
+    return smallest_of(estimate, unit, shared ? ~OWN : OWN);
 }
 
 const struct pp_ceiling *pp_estimate_binding(const struct pp_estimate *estimate, enum pp_unit unit)
@@ -155,24 +168,31 @@ const struct pp_ceiling *pp_estimate_binding(const struct pp_estimate *estimate,
     return own && (!shared || own->share <= shared->share) ? own : shared;
 }
 
-static void split_off_reserve(const struct pp_ceiling *ceiling, uint64_t *limit, uint64_t *reserve)
+static uint64_t *in_unit(struct pinpool_amount *amount, enum pp_unit unit)
 {
-    *limit = ceiling ? ceiling->limit.value - ceiling->reserve : PINPOOL_UNLIMITED;
-    *reserve = ceiling ? ceiling->reserve : 0;
+    return unit == PP_UNIT_BYTES ? &amount->bytes : &amount->objects;
 }
 
-static void draw_up_budget(struct pp_estimate *estimate)
+static void split_off_reserve(const struct pp_ceiling *ceiling, enum pp_unit unit,
+                              struct pinpool_amount *limit, struct pinpool_amount *reserve)
 {
+    *in_unit(limit, unit) = ceiling ? ceiling->limit.value - ceiling->reserve : PINPOOL_UNLIMITED;
+    *in_unit(reserve, unit) = ceiling ? ceiling->reserve : 0;
+}
+
+static void draw_up_budget(struct pp_estimate *estimate, enum pp_unit unit)
+{
+    const struct pp_ceiling *shared = smallest_of(estimate, unit, ~OWN);
     struct pp_budget *budget = &estimate->budget;
 
-    split_off_reserve(pp_estimate_smallest(estimate, PP_UNIT_BYTES, false),
-                      &budget->process_limit.bytes, &budget->process_reserve.bytes);
-    split_off_reserve(pp_estimate_smallest(estimate, PP_UNIT_OBJECTS, false),
-                      &budget->process_limit.objects, &budget->process_reserve.objects);
-    split_off_reserve(pp_estimate_smallest(estimate, PP_UNIT_BYTES, true),
-                      &budget->node_limit.bytes, &budget->node_reserve.bytes);
-    split_off_reserve(pp_estimate_smallest(estimate, PP_UNIT_OBJECTS, true),
-                      &budget->node_limit.objects, &budget->node_reserve.objects);
+    split_off_reserve(smallest_of(estimate, unit, OWN), unit, &budget->process_limit,
+                      &budget->process_reserve);
+    split_off_reserve(shared, unit, &budget->node_limit, &budget->node_reserve);
+    if (!shared || !shared->cgroup)
+        return;
+    *in_unit(&budget->scope.cgroup, unit) = shared->cgroup;
+    split_off_reserve(smallest_of(estimate, unit, ~(OWN | CGROUPS)), unit,
+                      &budget->scope.node_total, &budget->scope.node_reserve);
 }
 
 void pp_estimate_process(struct pp_process process, const struct pinpool_device *device,
@@ -192,7 +212,8 @@ void pp_estimate_process(struct pp_process process, const struct pinpool_device 
     apply_settings(estimate, settings);
     for (size_t i = 0; i < PP_CEILING_KINDS; i++)
         divide(estimate, &estimate->ceilings[i]);
-    draw_up_budget(estimate);
+    draw_up_budget(estimate, PP_UNIT_BYTES);
+    draw_up_budget(estimate, PP_UNIT_OBJECTS);
 }
 
 bool pp_estimate_table_is_small(const struct pp_estimate *estimate)

@@ -16,6 +16,7 @@ struct pp_budget {
     struct pinpool_amount node_limit; /* the smallest that processes share, undivided */
     struct pinpool_amount node_reserve;
     uint64_t local_size;
+    struct pinpool_total_scope scope; /* of node_limit */
 };
 
 enum pp_ceiling_kind {
@@ -43,6 +44,7 @@ struct pp_ceiling {
     enum pp_scope scope;
     struct pp_fact limit; /* PINPOOL_UNLIMITED where it does not apply; the origin says why */
     bool replaced;        /* by mpool_base_max_registered */
+    uint64_t cgroup;      /* for PP_SCOPE_CGROUP, the inode of the group that sets the limit */
     uint64_t reserve;
     uint64_t divisor;
     uint64_t share; /* PINPOOL_UNLIMITED for one that is unknown, unlimited or replaced */
