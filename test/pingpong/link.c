@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "test/pingpong/link.h"
+
+#include "opal/util/compiler.h"
+#include "test/pingpong/failure.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGEST_BOUNCE_BUFFER ((size_t)256 << 10)
+
+static const struct transport *transport_for(const pinpool_t *pool)
+{
+    struct pinpool_info info = {.struct_size = sizeof info};
+
+    pinpool_get_info(pool, &info);
+#if defined HAVE_VERBS && defined HAVE_RDMACM
+    if (strcmp(info.pin, "verbs") == 0)
+        return &verbs_transport;
+#endif
+#ifdef HAVE_URING
+    if (strcmp(info.pin, "uring") == 0)
+        return &uring_transport;
+#endif
+    return &socket_transport;
+}
+
+int try_pool(const struct options *options)
+{
+    pinpool_t *pool;
+
+    mute_library(true);
+    int error = pinpool_open(NULL, (const char *const *)options->params, &pool);
+    if (!error)
+        error = pinpool_close(pool);
+    mute_library(false);
+    return check_pool(error);
+}
+
+int endpoint_open(struct endpoint *endpoint, const struct options *options, int channel_fd)
+{
+    const char *const *params = (const char *const *)options->params;
+
+    *endpoint = (struct endpoint){0};
+    int error = check_pool(pinpool_open(NULL, params, &endpoint->pool));
+    if (error)
+        return error;
+    endpoint->transport = transport_for(endpoint->pool);
+    if (endpoint->transport->reopen)
+        return endpoint->transport->reopen(endpoint, params, channel_fd);
+    return 0;
+}
+
+int endpoint_close(struct endpoint *endpoint, int earlier_error)
+{
+    int error = endpoint->pool ? pinpool_close(endpoint->pool) : 0;
+
+    if (endpoint->transport && endpoint->transport->close)
+        endpoint->transport->close(endpoint);
+    return earlier_error ? earlier_error : check_pool(error);
+}
+
+struct pinpool_stats pool_stats(pinpool_t *pool)
+{
+    struct pinpool_stats stats = {.struct_size = sizeof stats};
+
+    pinpool_get_stats(pool, &stats);
+    return stats;
+}
+
+int reserved_memory_open(pinpool_t *pool, size_t size, unsigned rights, void **memory,
+                         pinpool_reg_t **reg)
+{
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (pages == MAP_FAILED)
+        return fail_to("map memory for a connection");
+    madvise(pages, size, MADV_NOHUGEPAGE); /* io_uring would charge for all of a huge page */
+    int error =
+        pinpool_register(pool, pages, size, rights | PINPOOL_RESERVED | PINPOOL_PERSIST, reg);
+    if (error) {
+        munmap(pages, size);
+        return check_pool(error);
+    }
+    *memory = pages;
+    return 0;
+}
+
+void reserved_memory_close(void *memory, pinpool_reg_t *reg)
+{
+    if (!memory)
+        return;
+    size_t size = pinpool_reg_length(reg);
+    pinpool_deregister(reg);
+    munmap(memory, size);
+}
+
+/* The way out when nothing else can be registered, so it is registered before it is needed. */
+static int open_bounce_buffer(struct link *link)
+{
+    pinpool_t *pool = link->endpoint->pool;
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    uint64_t budget = pool_stats(pool).limit_bytes;
+    size_t size = PP_MAX(LARGEST_BOUNCE_BUFFER, page);
+    void *memory = NULL;
+    int error;
+
+    while (size > page && size > budget / 8)
+        size /= 2;
+    do {
+        link->bounce_size = size;
+        error = reserved_memory_open(pool, size, RECEIVE_RIGHTS, &memory, &link->bounce_reg);
+        size /= 2;
+    } while ((error == -EAGAIN || error == -E2BIG) && size >= page);
+    link->bounce = memory;
+    return error;
+}
+
+static int send_hello(struct link *link, struct hello hello)
+{
+    encode(&hello, sizeof hello);
+    return channel_write(&link->channel, &hello, sizeof hello);
+}
+
+static int receive_hello(struct link *link, struct hello *hello)
+{
+    int error = channel_read(&link->channel, hello, sizeof *hello);
+
+    return error ? error : decode_hello(hello, link->endpoint->transport->carrier);
+}
+
+static int greet(struct link *link, struct hello own)
+{
+    const struct transport *transport = link->endpoint->transport;
+    struct hello peer;
+    int error = send_hello(link, own);
+
+    if (!error)
+        error = receive_hello(link, &peer);
+    return error || !transport->connect ? error : transport->connect(link, &peer);
+}
+
+static int answer(struct link *link, struct hello own)
+{
+    const struct transport *transport = link->endpoint->transport;
+    struct hello peer;
+    int error = receive_hello(link, &peer);
+
+    if (error == -EPROTO)
+        send_hello(link, own); /* so that the peer can name the mismatch too */
+    if (!error && transport->listen)
+        error = transport->listen(link, &own);
+    if (!error)
+        error = send_hello(link, own);
+    return error || !transport->accept ? error : transport->accept(link, &own);
+}
+
+int link_open(struct link *link, struct endpoint *endpoint, const struct channel *channel,
+              enum role role)
+{
+    struct hello own = {.magic = PROTOCOL_MAGIC,
+                        .version = PROTOCOL_VERSION,
+                        .carrier = endpoint->transport->carrier};
+
+    *link = (struct link){.endpoint = endpoint, .channel = *channel};
+    int error = role == INITIATOR ? greet(link, own) : answer(link, own);
+    return error ? error : open_bounce_buffer(link);
+}
+
+void link_close(struct link *link)
+{
+    if (link->endpoint && link->endpoint->transport->disconnect)
+        link->endpoint->transport->disconnect(link);
+    reserved_memory_close(link->bounce, link->bounce_reg);
+    *link = (struct link){0};
+}
