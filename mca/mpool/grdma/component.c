@@ -16,11 +16,11 @@
 
 static const struct pinpool_param params[] = {
     {"mpool_grdma_rcache_size_limit", PINPOOL_PARAM_SIZE, "auto",
-     "The most bytes that one pool pins; auto is whatever the node can lend it", NULL},
+     "The bytes that one pool may keep pinned; auto and 0 leave it to the ledger", NULL},
     {"mpool_grdma_rcache_count_limit", PINPOOL_PARAM_COUNT, "auto",
-     "The most registrations that one pool has; auto is whatever the node can lend it", NULL},
+     "The registrations that one pool may keep; auto and 0 leave it to the ledger", NULL},
     {"mpool_grdma_print_stats", PINPOOL_PARAM_BOOL, "false",
-     "Print one line of statistics when a pool is closed", NULL},
+     "Print the pool's counters when it is closed", NULL},
     {"mpool_grdma_deadline_ms", PINPOOL_PARAM_COUNT, "1000",
      "The milliseconds for which a request, or an open, waits for other processes", NULL},
     {PP_GRDMA_DIRECTORY_PARAM, PINPOOL_PARAM_STRING, "/dev/shm",
