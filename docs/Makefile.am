@@ -1,0 +1,1 @@
+dist_doc_DATA += %D%/components.md %D%/development.md %D%/parameters.md
