@@ -33,6 +33,17 @@ exports_only_its_own() {
         ! grep -vE ' (pinpool_[a-z0-9_]+@@)?PINPOOL_[0-9.]+$' "$scratch/exports"
 }
 
+# The version script hides a call that was not added to it.
+exports_every_public_call() {
+    ! comm -23 <(public_calls "$builddir/.libs/libinternal.a") \
+        <(public_calls "$builddir/.libs/libpinpool.so") | grep .
+}
+
+public_calls() {
+    readelf -sW "$1" | awk '$4 == "FUNC" && $5 == "GLOBAL" && $6 == "DEFAULT" && $7 != "UND" {
+        sub(/@.*/, "", $8); print $8 }' | sort -u
+}
+
 shares_no_prefix_with_open_mpi() {
     nm --defined-only "$builddir/.libs/libpinpool.so" >"$scratch/symbols" &&
         grep -q ' pp_' "$scratch/symbols" && ! grep -E ' (opal|ompi|mca)_' "$scratch/symbols"
@@ -50,6 +61,7 @@ headers_compile() {
 read -ra cc <<<"${CC:-cc}"
 check "includes run one way" includes_run_one_way
 check "only pinpool_* is exported, each with a version" exports_only_its_own
+check "every public call is exported" exports_every_public_call
 check "no symbol starts with opal_, ompi_ or mca_" shares_no_prefix_with_open_mpi
 check "the headers compile as C99" headers_compile "${cc[@]}" -x c -std=c99
 if command -v c++ >/dev/null; then
