@@ -33,7 +33,9 @@ dist_man_MANS =
 dist_doc_DATA =
 CLEANFILES =
 EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE .clang-format .clang-tidy .shellcheckrc .ci/run \
-	contrib/quickstart
+	contrib/quickstart debian/changelog debian/control debian/copyright debian/rules \
+	debian/source/format debian/libpinpool0.install debian/libpinpool-dev.examples \
+	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install
 
 # cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;
 # GUEST_TESTS run in that guest for the sake of its kernel, or to be root on a throwaway machine.
