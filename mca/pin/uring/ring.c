@@ -27,8 +27,7 @@ int pp_ring_open(struct io_uring *ring, unsigned entries)
 
     if (error)
         return error;
-    ring->ring_fd = pp_fork_own_fd(ring->ring_fd);
-    error = ring->ring_fd < 0 ? ring->ring_fd : io_uring_ring_dontfork(ring);
+    error = pp_fork_borrow_fd(ring->ring_fd) ? io_uring_ring_dontfork(ring) : -EMFILE;
     if (error)
         pp_ring_close(ring);
     return error;
@@ -36,8 +35,7 @@ int pp_ring_open(struct io_uring *ring, unsigned entries)
 
 void pp_ring_close(struct io_uring *ring)
 {
-    pp_fork_close_fd(ring->ring_fd);
-    ring->ring_fd = -1;
+    pp_fork_disown_fd(ring->ring_fd);
     io_uring_queue_exit(ring);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mca/pin/verbs/domain.h"
 
+#include "opal/util/fork.h"
 #include "opal/util/log.h"
 
 #include <errno.h>
@@ -36,9 +37,19 @@ static int allocate_domain(struct ibv_context *context, bool must_be_active, str
 {
     if (must_be_active && !has_active_port(context))
         return pp_fail(-ENETDOWN, "%s has no active port", ibv_get_device_name(context->device));
+    /* A child that kept these open would keep our pins alive after our end. */
+    if (!pp_fork_borrow_fd(context->cmd_fd) || !pp_fork_borrow_fd(context->async_fd))
+        return pp_fail(-EMFILE, "too many pools are open");
     errno = 0;
     *pd = ibv_alloc_pd(context);
     return *pd ? 0 : fail_on("ibv_alloc_pd", context->device);
+}
+
+static void close_context(struct ibv_context *context)
+{
+    pp_fork_disown_fd(context->cmd_fd);
+    pp_fork_disown_fd(context->async_fd);
+    ibv_close_device(context);
 }
 
 static int open_on(struct ibv_device *device, bool must_be_active, struct ibv_pd **pd)
@@ -49,7 +60,7 @@ static int open_on(struct ibv_device *device, bool must_be_active, struct ibv_pd
         return fail_on("ibv_open_device", device);
     int error = allocate_domain(context, must_be_active, pd);
     if (error)
-        ibv_close_device(context);
+        close_context(context);
     return error;
 }
 
@@ -73,7 +84,7 @@ static int open_named(struct ibv_device **devices, const char *name, struct ibv_
         size_t used = strlen(known);
         (void)snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "", found);
     }
-    return pp_fail(-ENODEV, "pin_verbs_device is \"%s\", but the RDMA devices are %s", name, known);
+    return pp_fail(-ENODEV, "pin_verbs_device is \"%s\", but the devices are %s", name, known);
 }
 
 int pp_verbs_domain_open(const char *name, struct ibv_pd **pd)
@@ -105,5 +116,5 @@ void pp_verbs_domain_close(struct ibv_pd *pd)
     if (error)
         pp_log(PINPOOL_LOG_WARNING, "cannot free the protection domain on %s: %s",
                ibv_get_device_name(context->device), strerror(error));
-    ibv_close_device(context);
+    close_context(context);
 }

@@ -97,9 +97,14 @@ static int describe(struct ibv_pd *pd, bool owns_pd, struct pinpool_device *devi
 
 static int open_component(const struct pinpool_host *host, struct pinpool_device *device)
 {
+    const char *name = host->text(host, "pin_verbs_device");
     struct ibv_pd *pd;
-    int error = pp_verbs_domain_open(host->text(host, "pin_verbs_device"), &pd);
+    int error = pp_verbs_domain_open(name, &pd);
 
+    /* The pool goes on to the next component, which whoever named a device does not expect. */
+    if (error && strcmp(name, "auto") != 0)
+        pp_log(PINPOOL_LOG_WARNING, "cannot use the RDMA device %s: %s", name,
+               pinpool_last_error());
     if (error)
         return error;
     error = describe(pd, true, device);
