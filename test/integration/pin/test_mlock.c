@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "test/integration/pin/contract.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static pinpool_t *open_uncached(void)
+{
+    return open_pool("mpi_leave_pinned=0");
+}
+
+TEST(a_page_stays_locked_until_the_last_pool_lets_go)
+{
+    pinpool_t *one = open_uncached();
+    pinpool_t *other = open_uncached();
+    char *memory = map_memory(5 * BUFFER);
+
+    pinpool_reg_t *whole = hold(one, memory, 5 * BUFFER);
+    pinpool_reg_t *second = hold(other, memory + BUFFER, BUFFER);
+    pinpool_reg_t *fourth = hold(other, memory + 3 * BUFFER, BUFFER);
+    assert_int_equal(charged(), 5 * BUFFER);
+    assert_ok(pinpool_deregister(whole));
+    assert_int_equal(charged(), 2 * BUFFER);
+    assert_ok(pinpool_deregister(second));
+    assert_int_equal(charged(), BUFFER);
+    assert_ok(pinpool_deregister(fourth));
+    assert_ok(pinpool_close(one));
+    assert_ok(pinpool_close(other));
+}
+
+TEST(random_ranges_lock_exactly_their_union)
+{
+    enum { PAGES = 64, HELD = 6 };
+    pinpool_t *pool = open_uncached();
+    size_t page = (size_t)getpagesize();
+    char *memory = map_memory(PAGES * page);
+    pinpool_reg_t *regs[HELD] = {0};
+    uint64_t pages_of[HELD] = {0};
+    unsigned seed = 1;
+
+    for (int step = 0; step < 500; step++) {
+        size_t i = rand_r(&seed) % HELD;
+        size_t first = rand_r(&seed) % (PAGES - 16);
+        size_t count = 1 + rand_r(&seed) % 16;
+        if (regs[i])
+            assert_ok(pinpool_deregister(regs[i]));
+        assert_ok(pinpool_register(pool, memory + first * page, count * page, PINPOOL_CACHE_BYPASS,
+                                   &regs[i]));
+        pages_of[i] = ((UINT64_C(1) << count) - 1) << first;
+        uint64_t all = 0;
+        for (i = 0; i < HELD; i++)
+            all |= pages_of[i];
+        assert_int_equal(charged(), __builtin_popcountll(all) * page);
+    }
+    assert_ok(pinpool_close_force(pool));
+}
+
+TEST(a_failed_lock_leaves_the_pages_of_others_locked)
+{
+    pinpool_t *pool = open_uncached();
+    char *memory = map_memory(4 * BUFFER);
+    pinpool_reg_t *reg = hold(pool, memory + BUFFER, BUFFER);
+    pinpool_reg_t *refused;
+
+    assert_return_code(munmap(memory + 3 * BUFFER, 4 * KIB), errno);
+    assert_int_equal(pinpool_register(pool, memory, 4 * BUFFER, 0, &refused), -EFAULT);
+    assert_int_equal(charged(), BUFFER);
+    assert_ok(pinpool_deregister(reg));
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(pages_behind_holes_are_unlocked)
+{
+    pinpool_t *pool = open_uncached();
+    char *memory = map_memory(5 * BUFFER);
+    pinpool_reg_t *reg = hold(pool, memory, 5 * BUFFER);
+
+    assert_return_code(munmap(memory, BUFFER), errno);
+    assert_return_code(munmap(memory + 3 * BUFFER, 4 * KIB), errno);
+    assert_ok(pinpool_deregister(reg));
+    assert_int_equal(charged(), 0);
+    assert_int_equal(stats_of(pool).failed_deregistrations, 0);
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(memory_that_replaces_a_held_range_is_locked_and_stays_so)
+{
+    pinpool_t *pool = open_pool(NULL);
+    char *memory = map_memory(BUFFER);
+    pinpool_reg_t *old = hold(pool, memory, BUFFER);
+
+    assert_ptr_equal(mmap(memory, BUFFER, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+                     memory);
+    assert_int_equal(charged(), 0);
+    pinpool_reg_t *new = hold(pool, memory, BUFFER);
+    assert_int_equal(charged(), BUFFER);
+    assert_ok(pinpool_deregister(old));
+    assert_int_equal(charged(), BUFFER);
+    assert_ok(pinpool_deregister(new));
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there)
+{
+    pinpool_t *pool = open_uncached();
+    char *memory = map_memory(BUFFER);
+    char *target = map_memory(BUFFER);
+    pinpool_reg_t *reg = hold(pool, memory, BUFFER);
+
+    assert_ptr_equal(mremap(memory, BUFFER, BUFFER, MREMAP_MAYMOVE | MREMAP_FIXED, target), target);
+    assert_ok(pinpool_deregister(reg));
+    assert_int_equal(stats_of(pool).pinned_bytes, 0);
+    walk(pool, target, 1, BUFFER);
+    assert_int_equal(charged(), 0);
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(read_only_memory_can_be_locked)
+{
+    pinpool_t *pool = open_pool(NULL);
+    char *memory = map_memory(BUFFER);
+    pinpool_reg_t *reg;
+
+    assert_return_code(mprotect(memory, BUFFER, PROT_READ), errno);
+    assert_ok(pinpool_register(pool, memory, BUFFER, PINPOOL_REMOTE_READ, &reg));
+    assert_int_equal(charged(), BUFFER);
+    assert_ok(pinpool_close_force(pool));
+}
+
+/* mlockall() needs the whole address space to fit the limit, so this locks what it would: the
+   library's code, and a buffer. */
+TEST(a_program_that_locked_everything_keeps_its_locks)
+{
+    pinpool_t *pool = open_uncached();
+    char *memory = map_memory(BUFFER);
+    char *code = (char *)(uintptr_t)device_of(pool)->register_mem - 8 * KIB;
+
+    assert_return_code(syscall(SYS_mlock, code, 16 * KIB), errno);
+    assert_return_code(syscall(SYS_mlock, memory, BUFFER), errno);
+    size_t locked = charged();
+    walk(pool, memory, 1, BUFFER);
+    assert_int_equal(charged(), locked);
+    assert_return_code(syscall(SYS_munlockall), errno);
+    assert_ok(pinpool_close(pool));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CONTRACT_TESTS,
+        PIN_TEST(a_page_stays_locked_until_the_last_pool_lets_go),
+        PIN_TEST(random_ranges_lock_exactly_their_union),
+        PIN_TEST(a_failed_lock_leaves_the_pages_of_others_locked),
+        PIN_TEST(pages_behind_holes_are_unlocked),
+        PIN_TEST(memory_that_replaces_a_held_range_is_locked_and_stays_so),
+        PIN_TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there),
+        PIN_TEST(read_only_memory_can_be_locked),
+        PIN_TEST(a_program_that_locked_everything_keeps_its_locks),
+    };
+
+    use_pin("pin=mlock");
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
