@@ -1,0 +1,29 @@
+EXTRA_DIST += %D%/compare %D%/packages.txt
+
+check_LTLIBRARIES += %D%/libworkloads.la %D%/libempty.la
+%C%_libworkloads_la_SOURCES = %D%/contender.h %D%/loops.h %D%/workloads.h %D%/main.c \
+	%D%/lookups.c %D%/mappings.c %D%/threads.c
+%C%_libempty_la_SOURCES = %D%/empty_calls.c %D%/empty_calls.h
+# Any -rpath makes libtool build a shared library, although this one is never installed.
+%C%_libempty_la_LDFLAGS = -avoid-version -rpath /nowhere
+
+CACHE_CONTENDERS = %D%/with-pinpool %D%/with-nothing
+%C%_with_pinpool_SOURCES = %D%/with_pinpool.c
+%C%_with_pinpool_LDADD = %D%/libworkloads.la libpinpool.la
+%C%_with_pinpool_LDFLAGS = -no-install
+%C%_with_nothing_SOURCES = %D%/with_nothing.c
+%C%_with_nothing_LDADD = %D%/libworkloads.la %D%/libempty.la
+%C%_with_nothing_LDFLAGS = -no-install
+
+if HAVE_UCX
+LINT_CPPFLAGS += $(UCX_CFLAGS)
+CACHE_CONTENDERS += %D%/with-ucx
+%C%_with_ucx_SOURCES = %D%/with_ucx.c
+%C%_with_ucx_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+%C%_with_ucx_LDADD = %D%/libworkloads.la $(UCX_LIBS)
+%C%_with_ucx_LDFLAGS = -no-install
+endif
+
+check_PROGRAMS += $(CACHE_CONTENDERS)
+.PHONY: bench-programs
+bench-programs: $(CACHE_CONTENDERS)

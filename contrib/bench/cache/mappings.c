@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Workloads that map and unmap. Single calls are timed, and a sample is their median. */
+#include "contrib/bench/cache/workloads.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CALLS 501
+#define MAPPING_SIZE ((size_t)64 << 10)
+
+static char *spot; /* a hole with an inaccessible neighbour on either side */
+
+static int compare(const void *left, const void *right)
+{
+    return (*(const double *)left > *(const double *)right) -
+           (*(const double *)left < *(const double *)right);
+}
+
+static double median_of(double (*call)(void))
+{
+    double ns[CALLS];
+
+    for (size_t i = 0; i < CALLS; i++)
+        ns[i] = call();
+    qsort(ns, CALLS, sizeof ns[0], compare);
+    return ns[CALLS / 2];
+}
+
+static void make_spot(void)
+{
+    char *base = mmap(NULL, 3 * MAPPING_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (base == MAP_FAILED)
+        die("mmap");
+    spot = base + MAPPING_SIZE;
+    munmap(spot, MAPPING_SIZE);
+}
+
+static char *map_spot(void)
+{
+    char *mapping =
+        mmap(spot, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (mapping == MAP_FAILED)
+        die("mmap");
+    return mapping;
+}
+
+/* pinpool hooks libc's syscall() too, so the baseline must not pass through it. */
+static void unmap_unseen(void *address, size_t length)
+{
+#ifdef __x86_64__
+    long number = SYS_munmap;
+    __asm__ volatile("syscall" : "+a"(number) : "D"(address), "S"(length) : "rcx", "r11", "memory");
+#elif defined(__aarch64__)
+    register long number __asm__("x8") = SYS_munmap;
+    register void *first __asm__("x0") = address;
+    register size_t second __asm__("x1") = length;
+    __asm__ volatile("svc 0" : "+r"(first) : "r"(number), "r"(second) : "memory");
+#else
+    syscall(SYS_munmap, address, length);
+#endif
+}
+
+static void set_up_full_cache(size_t count)
+{
+    open_cache((struct cache_options){0});
+    struct regions regions = reserve_regions(count, 2 * REGION_SIZE);
+    preload(&regions);
+    make_spot();
+}
+
+/* The clock's steps are coarse beside what is measured, so several calls are timed together. */
+static double added_to_munmap(void)
+{
+    enum { TOGETHER = 8 };
+    double start = now_ns();
+
+    for (int i = 0; i < TOGETHER; i++)
+        unmap_unseen(map_spot(), MAPPING_SIZE);
+    double middle = now_ns();
+    for (int i = 0; i < TOGETHER; i++)
+        munmap(map_spot(), MAPPING_SIZE);
+    return ((now_ns() - middle) - (middle - start)) / TOGETHER;
+}
+
+static double sample_unrelated(void)
+{
+    return median_of(added_to_munmap);
+}
+
+static double unmap_cached(void)
+{
+    char *mapping = map_spot();
+
+    memset(mapping, 1, MAPPING_SIZE);
+    contender_put(contender_get(mapping, MAPPING_SIZE));
+    double start = now_ns();
+    munmap(mapping, MAPPING_SIZE);
+    return now_ns() - start;
+}
+
+static double sample_cached(void)
+{
+    return median_of(unmap_cached);
+}
+
+/* The spot lies above the others, where a reader of /proc/self/maps gets to it last. */
+static void set_up_other_mappings(size_t count)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *base =
+        mmap(NULL, count * page + 3 * MAPPING_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (base == MAP_FAILED)
+        die("mmap");
+    for (size_t i = 0; i < count; i += 2)
+        mprotect(base + i * page, page, PROT_READ);
+    open_cache((struct cache_options){0});
+    spot = base + count * page + MAPPING_SIZE;
+    munmap(spot, MAPPING_SIZE);
+}
+
+static double first_miss(void)
+{
+    char *mapping = map_spot();
+    double start = now_ns();
+
+    contender_put(contender_get(mapping, REGION_SIZE));
+    double ns = now_ns() - start;
+    munmap(mapping, MAPPING_SIZE);
+    return ns;
+}
+
+static double sample_first_miss(void)
+{
+    return median_of(first_miss);
+}
+
+const struct workload mapping_workloads[] = {
+    {"unmap-unrelated", set_up_full_cache, sample_unrelated},
+    {"unmap-cached", set_up_full_cache, sample_cached},
+    {"first-miss", set_up_other_mappings, sample_first_miss},
+    {0},
+};

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "contrib/bench/cache/contender.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <ucm/api/ucm.h>
+#include <ucs/memory/rcache.h>
+#include <unistd.h>
+
+static ucs_rcache_t *cache;
+static size_t page_size;
+
+static inline void *get(void *address, size_t length)
+{
+    ucs_rcache_region_t *region;
+
+#ifdef HAVE_UCS_RCACHE_PARAMS_T_ALIGNMENT
+    ucs_status_t status = ucs_rcache_get(cache, address, length, PROT_WRITE, NULL, &region);
+#else
+    ucs_status_t status =
+        ucs_rcache_get(cache, address, length, page_size, PROT_WRITE, NULL, &region);
+#endif
+    if (status != UCS_OK)
+        die("ucs_rcache_get");
+    return region;
+}
+
+static inline void put(void *registration)
+{
+    ucs_rcache_region_put(cache, registration);
+}
+
+#include "contrib/bench/cache/loops.h"
+
+static ucs_status_t register_region(void *context, ucs_rcache_t *rcache, void *argument,
+                                    ucs_rcache_region_t *region, uint16_t flags)
+{
+    (void)context, (void)rcache, (void)argument, (void)flags;
+    device_register(region->super.end - region->super.start);
+    return UCS_OK;
+}
+
+static void deregister_region(void *context, ucs_rcache_t *rcache, ucs_rcache_region_t *region)
+{
+    (void)context, (void)rcache;
+    device_deregister(region->super.end - region->super.start);
+}
+
+static void dump_region(void *context, ucs_rcache_t *rcache, ucs_rcache_region_t *region,
+                        char *text, size_t size)
+{
+    (void)context, (void)rcache, (void)region, (void)size;
+    text[0] = '\0';
+}
+
+#ifdef HAVE_UCS_RCACHE_OPS_T_MERGE
+static void merge_region(void *context, ucs_rcache_t *rcache, void *argument,
+                         ucs_rcache_region_t *region)
+{
+    (void)context, (void)rcache, (void)argument, (void)region;
+}
+#endif
+
+const char *contender_name(void)
+{
+    return "UCX " BENCH_UCX_VERSION;
+}
+
+void contender_open(const struct cache_options *options)
+{
+    static const ucs_rcache_ops_t ops = {
+        .mem_reg = register_region,
+        .mem_dereg = deregister_region,
+        .dump_region = dump_region,
+#ifdef HAVE_UCS_RCACHE_OPS_T_MERGE
+        .merge = merge_region,
+#endif
+    };
+    ucs_rcache_params_t params = {
+        .region_struct_size = sizeof(ucs_rcache_region_t),
+        .ucm_events = UCM_EVENT_VM_UNMAPPED,
+        .ops = &ops,
+        .max_regions = options->most_regions ? options->most_regions : -1UL,
+        .max_size = options->most_bytes ? options->most_bytes : -1UL,
+        .max_unreleased = -1UL,
+    };
+
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+#ifdef HAVE_UCS_RCACHE_PARAMS_T_ALIGNMENT
+    params.alignment = params.max_alignment = page_size;
+#endif
+#if HAVE_DECL_UCS_RCACHE_FLAG_NEED_LRU_LOCK
+    params.flags = options->threads ? UCS_RCACHE_FLAG_NEED_LRU_LOCK : 0;
+#endif
+    if (ucs_rcache_create(&params, "bench", NULL, &cache) != UCS_OK)
+        die("ucs_rcache_create");
+}
+
+void contender_preload(void *address, size_t length)
+{
+    put(get(address, length));
+}
+
+void contender_close(void)
+{
+}
