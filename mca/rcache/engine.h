@@ -52,6 +52,7 @@ struct pp_cache {
     struct pp_link views;
     struct pp_link visits; /* oldest first; the cache stays in the engine's list while it has any */
     size_t anchors;
+    bool refunds_late;
     bool stopping;
     struct pinpool_stats stats; /* hits: only those of views that have gone */
 };

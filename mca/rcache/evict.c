@@ -148,6 +148,9 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
     /* While a device owes something, evicting more would only add to its debt. */
     if (for_each_cache(search, has_unsettled))
         return for_each_cache(search, settle_if_unsettled);
+    /* Each wait for a late refund takes tens of milliseconds, so let one serve many misses. */
+    if (search->cache && search->cache->refunds_late)
+        wanted.objects = PP_MAX(wanted.objects, search->account->used.objects / 8);
     if (pp_search_evict(search, wanted))
         return pp_search_unpin_dead(search);
     if (await_others(search) || spare_anchors(search))

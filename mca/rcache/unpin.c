@@ -69,6 +69,7 @@ static void record(struct pp_cache *cache, const struct outcome *outcome)
     }
     cache->stats.failed_deregistrations += outcome->refusals;
     pp_amount_add(&cache->unsettled, outcome->owed);
+    cache->refunds_late |= outcome->owed.objects != 0;
     pp_cache_request_chores(cache);
 }
 

@@ -19,6 +19,9 @@ struct pp_size_text pp_format_size(uint64_t bytes)
         unit++;
     unsigned whole = (unsigned)(bytes >> (10 * unit));
     unsigned hundredths = unit ? (unsigned)(((bytes >> (10 * unit - 10)) % 1024) * 100 / 1024) : 0;
+    /* Or a request just over a limit would read as equal to it. */
+    if (!hundredths && bytes != (uint64_t)whole << (10 * unit))
+        hundredths = 1;
     if (hundredths % 10)
         (void)snprintf(size.text, sizeof size.text, "%u.%02u %s", whole, hundredths, units[unit]);
     else if (hundredths)

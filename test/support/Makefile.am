@@ -9,3 +9,4 @@ check_LTLIBRARIES += %D%/libsupport.la
 	%D%/unprivileged.c %D%/unprivileged.h
 endif
 EXTRA_DIST += %D%/tap.sh %D%/packages.txt
+EXTRA_DIST += %D%/random.h

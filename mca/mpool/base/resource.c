@@ -44,7 +44,8 @@ static int join(struct pp_resource *resource, const struct pp_mca *mca,
                                               .process_limit = budget->process_limit,
                                               .local_size = budget->local_size,
                                               .shed = shed,
-                                              .owner = node};
+                                              .owner = node,
+                                              .scope = budget->scope};
 
     int error = node->policy->join(pp_mca_host(mca), &terms, &node->share);
     if (error)

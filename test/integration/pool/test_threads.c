@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Threads that come and go, and forks. */
+#include "test/integration/pool/fixture.h"
+#include "test/support/footprint/footprint.h"
+
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pinpool_reg_t *passed;
+static void *passed_handle;
+
+static void use_first_buffer(void)
+{
+    use(buffer(0), page, 0);
+}
+
+static void hold_first_buffer(void)
+{
+    passed = hold(buffer(0), page, 0);
+}
+
+static void release_by_handle(void)
+{
+    assert_ok(pinpool_deregister_handle(pool, passed_handle));
+}
+
+TEST(a_registration_and_its_age_outlive_the_thread_that_used_it)
+{
+    open_pool(NULL);
+    use(buffer(0), page, 0);
+    use(buffer(1), page, 0);
+    on_another_thread(use_first_buffer);
+    assert_int_equal(stats().hits, 1);
+    assert_ok(pinpool_evict(pool));
+    assert_ptr_equal(fake.last_deregistered, buffer(1));
+}
+
+TEST(a_reference_outlives_the_thread_that_took_it)
+{
+    open_pool(NULL);
+    on_another_thread(hold_first_buffer);
+    assert_int_equal(pinpool_evict(pool), -ENOENT);
+    assert_int_equal(handle_of(passed)->serial, 1);
+    assert_ok(pinpool_deregister(passed));
+    assert_int_equal(use(buffer(0), page, 0), 1);
+    on_another_thread(hold_first_buffer); /* left for the forced close */
+}
+
+TEST(any_thread_can_release_by_handle)
+{
+    open_pool(NULL);
+    passed_handle = pinpool_reg_handle(hold(buffer(0), page, 0));
+    on_another_thread(hold_first_buffer);
+    release_by_handle();
+    assert_int_equal(pinpool_evict(pool), -ENOENT);
+    release_by_handle();
+    assert_int_equal(pinpool_deregister_handle(pool, passed_handle), -EINVAL);
+
+    passed_handle = pinpool_reg_handle(hold(buffer(1), page, PINPOOL_CACHE_BYPASS));
+    on_another_thread(release_by_handle);
+    assert_int_equal(fake.live, 1);
+}
+
+TEST(a_full_thread_index_costs_no_registration)
+{
+    open_pool(PARAMS("mpool_base_thread_index_limit=8"));
+    pinpool_reg_t *held = hold(buffer(0), page, 0);
+    for (size_t i = 0; i < 200; i++)
+        assert_int_equal(use(buffer(i % 100), page, 0), i % 100 + 1);
+    assert_ok(pinpool_deregister(held));
+}
+
+static void use_many_buffers(void)
+{
+    for (size_t i = 0; i < 20000; i++)
+        use(buffer(i), page, 0);
+}
+
+static void index_many_buffers(void)
+{
+    use_first_buffer();
+    uint64_t before = footprint_take(NULL).virtual_bytes;
+    use_many_buffers();
+    assert_in_range(footprint_take(NULL).virtual_bytes, before, before + 16 * page);
+}
+
+TEST(the_limit_bounds_what_a_thread_keeps)
+{
+    open_pool(PARAMS("mpool_base_thread_index_limit=100"));
+    use_many_buffers();
+    on_another_thread(index_many_buffers);
+}
+
+static void be_slow(struct fake_device *device)
+{
+    (void)device;
+    sleep_ms(50);
+}
+
+static void *use_first_buffer_at_once(void *barrier)
+{
+    pthread_barrier_wait(barrier);
+    use_first_buffer();
+    return NULL;
+}
+
+TEST(threads_that_miss_one_buffer_together_pin_it_once)
+{
+    pthread_t threads[8];
+    pthread_barrier_t barrier;
+
+    open_pool(NULL);
+    fake.on_call = be_slow;
+    pthread_barrier_init(&barrier, NULL, 8);
+    for (size_t i = 0; i < 8; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, use_first_buffer_at_once, &barrier), 0);
+    for (size_t i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(fake.registered, 1);
+}
+
+static atomic_bool in_callback;
+
+static void announce_and_be_slow(struct fake_device *device)
+{
+    device->on_call = NULL;
+    in_callback = true;
+    sleep_ms(100);
+}
+
+static void let_the_service_thread_start_unpinning(void)
+{
+    use(buffer(0), page, 0);
+    in_callback = false;
+    fake.on_call = announce_and_be_slow;
+    pinpool_notify_release(buffer(0), page);
+    assert_eventually(in_callback);
+}
+
+TEST(a_request_and_a_flush_wait_for_an_unpin_that_is_under_way)
+{
+    open_pool(PARAMS("mpool=rdma", "mpool_rdma_rcache_count_limit=1"));
+    let_the_service_thread_start_unpinning();
+    use(buffer(1), page, 0);
+    let_the_service_thread_start_unpinning();
+    assert_ok(pinpool_flush(pool, buffer(0), page));
+    assert_int_equal(fake.live, 0);
+}
+
+static int check_in_child(pinpool_reg_t *inherited, uint64_t descriptors_without_pool)
+{
+    pinpool_reg_t *reg;
+    pinpool_t *own;
+    uint64_t live = fake.live;
+
+    if (footprint_take(NULL).descriptors != descriptors_without_pool)
+        return 1;
+    if (pinpool_register(pool, buffer(0), page, 0, &reg) != -ESTALE)
+        return 2;
+    if (pinpool_deregister(inherited) || pinpool_close(pool) || fake.live != live)
+        return 3;
+    if (pinpool_open(&fake.device, NULL, &own) || pinpool_register(own, buffer(0), page, 0, &reg) ||
+        pinpool_deregister(reg) || fake.live != live + 1)
+        return 4;
+    return pinpool_close(own) ? 5 : 0;
+}
+
+TEST(a_child_abandons_its_parents_pools_and_may_open_its_own)
+{
+    uint64_t descriptors = footprint_take(NULL).descriptors;
+    int status = -1;
+
+    open_pool(NULL);
+    use(buffer(0), page, 0);
+    pinpool_reg_t *held = hold(buffer(1), page, PINPOOL_CACHE_BYPASS);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(check_in_child(held, descriptors));
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_int_equal(use(buffer(0), page, 0), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        POOL_TEST(a_registration_and_its_age_outlive_the_thread_that_used_it),
+        POOL_TEST(a_reference_outlives_the_thread_that_took_it),
+        POOL_TEST(any_thread_can_release_by_handle),
+        POOL_TEST(a_full_thread_index_costs_no_registration),
+        POOL_TEST(the_limit_bounds_what_a_thread_keeps),
+        POOL_TEST(threads_that_miss_one_buffer_together_pin_it_once),
+        POOL_TEST(a_request_and_a_flush_wait_for_an_unpin_that_is_under_way),
+        POOL_TEST(a_child_abandons_its_parents_pools_and_may_open_its_own),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
