@@ -10,6 +10,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <pinpool/component_monitor.h>
+#include <pinpool/component_mpool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +36,16 @@ static int check_params(const struct pinpool_component *component)
     return 0;
 }
 
+static bool has_required_callbacks(const struct pinpool_component *component)
+{
+    if (strcmp(component->framework, "pin") == 0)
+        return ((const struct pinpool_pin_component *)component)->open;
+    if (strcmp(component->framework, "monitor") == 0)
+        return ((const struct pinpool_monitor_component *)component)->start;
+    const struct pinpool_mpool_component *mpool = (const void *)component;
+    return mpool->join && mpool->leave && mpool->charge && mpool->credit && mpool->largest;
+}
+
 /* Only abi may be read until it has proved right. */
 static int check_descriptor(const struct pinpool_component *component, const char *framework,
                             const char *name)
@@ -48,6 +60,9 @@ static int check_descriptor(const struct pinpool_component *component, const cha
         return pp_fail(-EINVAL,
                        "its descriptor must have framework \"%s\", name \"%s\" and a summary",
                        framework, name);
+    if (!has_required_callbacks(component))
+        return pp_fail(-EINVAL, "its descriptor lacks a callback that every %s component needs",
+                       framework);
     return check_params(component);
 }
 

@@ -90,6 +90,7 @@ check "another ABI number is refused" is_refused "ABI version 999" 's/= PINPOOL_
 check "a hidden descriptor is refused" is_refused "does not export" 's/^PINPOOL_API //'
 check "a wrong name is refused" is_refused 'name "prefault"' 's/name = "prefault"/name = "x"/'
 check "a bad default is refused" is_refused "default of" 's/"1g"/"lots"/'
+check "a missing callback is refused" is_refused "lacks a callback" 's/= open_device/= 1 ? NULL : open_device/'
 check "a file that is no library is refused" junk_is_refused
 check "a built-in component cannot be replaced" cannot_replace_a_built_in
 if [[ -x $info ]]; then
