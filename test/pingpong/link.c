@@ -102,17 +102,16 @@ static int open_bounce_buffer(struct link *link)
     pinpool_t *pool = link->endpoint->pool;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     uint64_t budget = pool_stats(pool).limit_bytes;
-    size_t size = PP_MAX(LARGEST_BOUNCE_BUFFER, page);
+    size_t pages = PP_MAX(PP_MIN(budget / 4, LARGEST_BOUNCE_BUFFER) / page, 1);
     void *memory = NULL;
     int error;
 
-    while (size > page && size > budget / 8)
-        size /= 2;
     do {
-        link->bounce_size = size;
-        error = reserved_memory_open(pool, size, RECEIVE_RIGHTS, &memory, &link->bounce_reg);
-        size /= 2;
-    } while ((error == -EAGAIN || error == -E2BIG) && size >= page);
+        link->bounce_size = pages * page;
+        error =
+            reserved_memory_open(pool, pages * page, RECEIVE_RIGHTS, &memory, &link->bounce_reg);
+        pages /= 2;
+    } while ((error == -EAGAIN || error == -E2BIG) && pages);
     link->bounce = memory;
     return error;
 }

@@ -93,8 +93,6 @@ static int contact_late_peer(struct initiator *initiator, const struct side *sid
         error = say_goodbye(&late);
     initiator->link = first;
     link_close(&late);
-    if (filler)
-        pinpool_flush(first->endpoint->pool, NULL, SIZE_MAX);
     free(filler);
     return error;
 }

@@ -12,6 +12,9 @@
 
 #include <string.h>
 
+/* Pinning and unpinning less than this at a time costs more than copying it. */
+#define SMALLEST_PIECE ((size_t)64 << 10)
+
 static int move(struct link *link, enum direction direction, const struct piece *piece)
 {
     const struct transport *transport = link->endpoint->transport;
@@ -37,7 +40,7 @@ static int move_by_copying(struct link *link, enum direction direction, char *ne
     return 0;
 }
 
-/* Halves the piece until it is granted. -EAGAIN once the bounce buffer would take as much. */
+/* Halves the piece until it is granted. -EAGAIN once copying would be better. */
 static int register_piece(struct link *link, unsigned flags, struct piece *piece)
 {
     for (;;) {
@@ -46,7 +49,7 @@ static int register_piece(struct link *link, unsigned flags, struct piece *piece
         if (error != -EAGAIN && error != -E2BIG)
             return check_pool(error);
         piece->length -= piece->length / 2;
-        if (piece->length <= link->bounce_size)
+        if (piece->length < SMALLEST_PIECE)
             return -EAGAIN;
     }
 }
