@@ -1,6 +1,6 @@
 libinternal_la_SOURCES += \
-	%D%/arena.c %D%/arena.h \
 	%D%/chunk.c %D%/chunk.h \
+	%D%/depot.c %D%/depot.h \
 	%D%/heap.c %D%/heap.h \
 	%D%/placement.h \
 	%D%/shadow.c %D%/shadow.h \

@@ -3,7 +3,7 @@
 #ifndef PP_MCA_MPOOL_BASE_HEAP_CHUNK_H
 #define PP_MCA_MPOOL_BASE_HEAP_CHUNK_H
 
-#include "mca/mpool/base/heap/arena.h"
+#include "mca/mpool/base/heap/depot.h"
 #include "mca/mpool/base/heap/heap.h"
 
 struct pp_chunk_source {
@@ -16,10 +16,10 @@ struct pp_chunk_source {
 /* The length that a heap which has this much already would like its next chunk to have. */
 size_t pp_chunk_usual_length(const struct pp_chunk_source *source, size_t heap_bytes);
 
-/* One thread at a time, and not under the arena's lock. length is whole pages. */
+/* One thread at a time, and not under the depot's lock. length is whole pages. */
 int pp_chunk_create(struct pp_chunk_source *source, size_t length, size_t alignment, bool last_try,
                     struct pp_chunk **chunk);
-/* From any thread, but not under the arena's lock. */
+/* From any thread, but not under the depot's lock. */
 void pp_chunks_destroy(struct pp_chunk_source *source, struct pp_chunk_list *chunks);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A block comes from the thread's cache, or else from the arena, or else from a new chunk. */
+/* A block comes from the thread's cache, or else from the depot, or else from a new chunk. */
 #include "mca/mpool/base/heap/heap.h"
 
 #include "mca/mpool/base/heap/chunk.h"
@@ -21,10 +21,10 @@ struct pp_heap {
     struct pp_cache_set caches;
     unsigned fork_generation;
     /* Threads that run out together share one new chunk. This is held across the owner's pin, so
-       pp_heap_trim() never takes it. It comes before the arena's lock. */
+       pp_heap_trim() never takes it. It comes before the depot's lock. */
     pthread_mutex_t growth_lock;
     struct pp_chunk_source source;
-    struct pp_arena arena;
+    struct pp_depot depot;
 };
 
 struct request {
@@ -42,12 +42,12 @@ int pp_heap_create(const struct pp_mca *mca, const struct pp_heap_owner *owner,
     (void)mca;
     if (!heap)
         return pp_fail(-ENOMEM, "out of memory for the pool's allocator");
-    heap->caches.arena = &heap->arena;
+    heap->caches.depot = &heap->depot;
     heap->caches.bin_bytes = PP_MIN(owner->budget_bytes / BINS_IN_BUDGET, MOST_BYTES_IN_BIN);
     heap->fork_generation = pp_fork_generation;
-    heap->source = (struct pp_chunk_source){.owner = *owner, .shadow = &heap->arena.shadow};
+    heap->source = (struct pp_chunk_source){.owner = *owner, .shadow = &heap->depot.shadow};
     pthread_mutex_init(&heap->growth_lock, NULL);
-    pthread_mutex_init(&heap->arena.lock, NULL);
+    pthread_mutex_init(&heap->depot.lock, NULL);
     *result = heap;
     return 0;
 }
@@ -67,10 +67,10 @@ void pp_heap_destroy(struct pp_heap *heap)
     if (is_parents(heap))
         return;
     pp_cache_set_disband(&heap->caches);
-    pp_chunks_destroy(&heap->source, &heap->arena.chunks);
+    pp_chunks_destroy(&heap->source, &heap->depot.chunks);
     pp_placement_close(heap->source.placement);
-    pp_shadow_destroy(&heap->arena.shadow);
-    pthread_mutex_destroy(&heap->arena.lock);
+    pp_shadow_destroy(&heap->depot.shadow);
+    pthread_mutex_destroy(&heap->depot.lock);
     pthread_mutex_destroy(&heap->growth_lock);
     free(heap);
 }
@@ -79,29 +79,29 @@ bool pp_heap_trim(struct pp_heap *heap)
 {
     struct pp_chunk_list empty = LIST_HEAD_INITIALIZER(empty);
 
-    if (!heap->arena.bytes || is_parents(heap))
+    if (!heap->depot.bytes || is_parents(heap))
         return false;
-    pthread_mutex_lock(&heap->arena.lock);
-    if (pp_arena_has_unused_chunk(&heap->arena)) {
+    pthread_mutex_lock(&heap->depot.lock);
+    if (pp_depot_has_unused_chunk(&heap->depot)) {
         pp_cache_set_drain(&heap->caches);
-        pp_arena_remove_empty_chunks(&heap->arena, &empty);
+        pp_depot_remove_empty_chunks(&heap->depot, &empty);
     }
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_unlock(&heap->depot.lock);
     bool any = !LIST_EMPTY(&empty);
     pp_chunks_destroy(&heap->source, &empty);
     return any;
 }
 
-/* Under the arena's lock. */
+/* Under the depot's lock. */
 static bool carve(struct pp_heap *heap, const struct request *request, void **result)
 {
     void *block = request->mark == PP_MARK_RUN
-                      ? pp_arena_take_run(&heap->arena, request->length, request->alignment)
-                      : pp_arena_take_small(&heap->arena, request->mark - 1);
+                      ? pp_depot_take_run(&heap->depot, request->length, request->alignment)
+                      : pp_depot_take_small(&heap->depot, request->mark - 1);
 
     if (!block)
         return false;
-    pp_mark_set(pp_shadow_find(&heap->arena.shadow, block), request->mark);
+    pp_mark_set(pp_shadow_find(&heap->depot.shadow, block), request->mark);
     *result = block;
     return true;
 }
@@ -109,7 +109,7 @@ static bool carve(struct pp_heap *heap, const struct request *request, void **re
 static int carve_from_new_chunk(struct pp_heap *heap, const struct request *request, size_t length,
                                 bool last_try, void **block)
 {
-    size_t usual = pp_chunk_usual_length(&heap->source, heap->arena.bytes);
+    size_t usual = pp_chunk_usual_length(&heap->source, heap->depot.bytes);
     struct pp_chunk *chunk;
     int error = pp_chunk_create(&heap->source, length, request->alignment, last_try, &chunk);
 
@@ -117,10 +117,10 @@ static int carve_from_new_chunk(struct pp_heap *heap, const struct request *requ
         return error;
     chunk->oversized = length > usual && request->length > length / 2;
     /* In one step, or a trim could take the chunk away again. */
-    pthread_mutex_lock(&heap->arena.lock);
-    pp_arena_add_chunk(&heap->arena, chunk);
+    pthread_mutex_lock(&heap->depot.lock);
+    pp_depot_add_chunk(&heap->depot, chunk);
     bool carved = carve(heap, request, block);
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_unlock(&heap->depot.lock);
     PP_ASSERT(carved);
     return 0;
 }
@@ -131,11 +131,11 @@ static bool carve_or_drop_empty_chunks(struct pp_heap *heap, const struct reques
 {
     struct pp_chunk_list empty = LIST_HEAD_INITIALIZER(empty);
 
-    pthread_mutex_lock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
     bool carved = carve(heap, request, block);
     if (!carved)
-        pp_arena_remove_empty_chunks(&heap->arena, &empty);
-    pthread_mutex_unlock(&heap->arena.lock);
+        pp_depot_remove_empty_chunks(&heap->depot, &empty);
+    pthread_mutex_unlock(&heap->depot.lock);
     pp_chunks_destroy(&heap->source, &empty);
     return carved;
 }
@@ -152,7 +152,7 @@ static int grow(struct pp_heap *heap, const struct request *request, void **bloc
         return 0;
 
     size_t shortest = pp_page_ceiling(request->length);
-    size_t length = PP_MAX(pp_chunk_usual_length(&heap->source, heap->arena.bytes), shortest);
+    size_t length = PP_MAX(pp_chunk_usual_length(&heap->source, heap->depot.bytes), shortest);
     int error = carve_from_new_chunk(heap, request, length, false, block);
     while (is_shortage(error) && length > shortest) {
         length = PP_MAX(pp_page_floor(length / 2), shortest);
@@ -161,9 +161,9 @@ static int grow(struct pp_heap *heap, const struct request *request, void **bloc
     if (!is_shortage(error))
         return error;
 
-    pthread_mutex_lock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
     pp_cache_set_drain(&heap->caches);
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_unlock(&heap->depot.lock);
     if (carve_or_drop_empty_chunks(heap, request, block))
         return 0;
     return request->last_try ? carve_from_new_chunk(heap, request, shortest, true, block) : error;
@@ -175,11 +175,11 @@ static int serve(struct pp_heap *heap, const struct request *request, void **blo
 
     if (cached && pp_cache_pop(&heap->caches, request->mark - 1, block))
         return 0;
-    pthread_mutex_lock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
     bool carved = carve(heap, request, block);
     if (carved && cached)
         pp_cache_refill(&heap->caches, request->mark - 1);
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_unlock(&heap->depot.lock);
     if (carved)
         return 0;
     pthread_mutex_lock(&heap->growth_lock);
@@ -196,9 +196,9 @@ static int check_request(const struct pp_heap *heap, size_t size, size_t alignme
         return pp_fail(-EINVAL, "the place for the block's address is NULL");
     if (alignment & (alignment - 1))
         return pp_fail(-EINVAL, "the alignment %zu is not a power of two", alignment);
-    if (size > PP_ARENA_LARGEST_BLOCK || alignment > PP_ARENA_LARGEST_BLOCK)
+    if (size > PP_DEPOT_LARGEST_BLOCK || alignment > PP_DEPOT_LARGEST_BLOCK)
         return pp_fail(-E2BIG, "a size or alignment of %zu bytes is above the largest, %s",
-                       PP_MAX(size, alignment), PP_SIZE(PP_ARENA_LARGEST_BLOCK));
+                       PP_MAX(size, alignment), PP_SIZE(PP_DEPOT_LARGEST_BLOCK));
     return 0;
 }
 
@@ -246,9 +246,9 @@ int pp_heap_alloc(struct pp_heap *heap, size_t size, size_t alignment, void **bl
 
 static int fail_not_in_use(struct pp_heap *heap, const void *block)
 {
-    pthread_mutex_lock(&heap->arena.lock);
-    bool ours = pp_arena_contains(&heap->arena, block);
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
+    bool ours = pp_depot_contains(&heap->depot, block);
+    pthread_mutex_unlock(&heap->depot.lock);
     if (ours)
         return pp_fail(-EINVAL, "%p is already free, or is not the start of a block", block);
     return pp_fail(-EINVAL, "%p is not from this pool, or was freed and its chunk given back",
@@ -261,31 +261,31 @@ static PP_NOINLINE int free_slowly(struct pp_heap *heap, void *block)
         return fail_in_child();
     if (!block)
         return 0;
-    pp_mark *mark = pp_shadow_find(&heap->arena.shadow, block);
+    pp_mark *mark = pp_shadow_find(&heap->depot.shadow, block);
     unsigned size_class = pp_mark_get(mark) - 1;
     if (size_class < PP_HEAP_CLASSES && pp_cache_attach(&heap->caches)) {
         if (pp_cache_push(&heap->caches, size_class, block, mark))
             return 0;
-        pthread_mutex_lock(&heap->arena.lock);
+        pthread_mutex_lock(&heap->depot.lock);
         pp_cache_make_room(&heap->caches, size_class);
-        pthread_mutex_unlock(&heap->arena.lock);
+        pthread_mutex_unlock(&heap->depot.lock);
         if (pp_cache_push(&heap->caches, size_class, block, mark))
             return 0;
     }
 
-    pthread_mutex_lock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
     bool in_use = pp_mark_get(mark) != PP_MARK_NONE;
     if (in_use) {
         pp_mark_set(mark, PP_MARK_NONE);
-        pp_arena_put_back(&heap->arena, block);
+        pp_depot_put_back(&heap->depot, block);
     }
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_unlock(&heap->depot.lock);
     return in_use ? 0 : fail_not_in_use(heap, block);
 }
 
 int pp_heap_free(struct pp_heap *heap, void *block)
 {
-    pp_mark *mark = pp_shadow_find(&heap->arena.shadow, block);
+    pp_mark *mark = pp_shadow_find(&heap->depot.shadow, block);
     unsigned size_class = pp_mark_get(mark) - 1;
 
     if (PP_LIKELY(size_class < PP_HEAP_CLASSES &&
@@ -297,13 +297,13 @@ int pp_heap_free(struct pp_heap *heap, void *block)
 /* 0 if the block is not in use. */
 static size_t capacity_of(struct pp_heap *heap, const void *block)
 {
-    unsigned mark = pp_mark_get(pp_shadow_find(&heap->arena.shadow, block));
+    unsigned mark = pp_mark_get(pp_shadow_find(&heap->depot.shadow, block));
 
     if (mark != PP_MARK_RUN)
         return mark == PP_MARK_NONE ? 0 : pp_class_size(mark - 1);
-    pthread_mutex_lock(&heap->arena.lock);
-    size_t capacity = pp_arena_block_size(&heap->arena, block);
-    pthread_mutex_unlock(&heap->arena.lock);
+    pthread_mutex_lock(&heap->depot.lock);
+    size_t capacity = pp_depot_block_size(&heap->depot, block);
+    pthread_mutex_unlock(&heap->depot.lock);
     return capacity;
 }
 

@@ -14,7 +14,7 @@
 
 PP_THREAD_LOCAL struct pp_thread_cache *pp_own_caches;
 
-/* Keeps a heap from going while a thread that ends gives its blocks back. Before an arena's. */
+/* Keeps a heap from going while a thread that ends gives its blocks back. Before a depot's. */
 static pthread_mutex_t departure_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
@@ -33,18 +33,18 @@ static bool fence_all_threads(void)
             membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0);
 }
 
-static void put_back_oldest(struct pp_arena *arena, struct pp_cache_bin *bin, size_t count)
+static void put_back_oldest(struct pp_depot *depot, struct pp_cache_bin *bin, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pp_arena_put_back(arena, bin->bottom[i].block);
+        pp_depot_put_back(depot, bin->bottom[i].block);
     bin->top -= count;
     memmove(bin->bottom, bin->bottom + count, (size_t)(bin->top - bin->bottom) * sizeof *bin->top);
 }
 
-static void put_back_all(struct pp_arena *arena, struct pp_thread_cache *cache)
+static void put_back_all(struct pp_depot *depot, struct pp_thread_cache *cache)
 {
     for (struct pp_cache_bin *bin = cache->bins; bin < cache->bins + PP_HEAP_CLASSES; bin++)
-        put_back_oldest(arena, bin, (size_t)(bin->top - bin->bottom));
+        put_back_oldest(depot, bin, (size_t)(bin->top - bin->bottom));
 }
 
 static void leave_set(struct pp_thread_cache *cache)
@@ -52,10 +52,10 @@ static void leave_set(struct pp_thread_cache *cache)
     pthread_mutex_lock(&departure_lock);
     struct pp_cache_set *set = cache->set;
     if (set) {
-        pthread_mutex_lock(&set->arena->lock);
-        put_back_all(set->arena, cache);
+        pthread_mutex_lock(&set->depot->lock);
+        put_back_all(set->depot, cache);
         LIST_REMOVE(cache, link);
-        pthread_mutex_unlock(&set->arena->lock);
+        pthread_mutex_unlock(&set->depot->lock);
     }
     pthread_mutex_unlock(&departure_lock);
 }
@@ -149,9 +149,9 @@ bool pp_cache_attach(struct pp_cache_set *set)
     if (!cache)
         return false;
     put_first(cache);
-    pthread_mutex_lock(&set->arena->lock);
+    pthread_mutex_lock(&set->depot->lock);
     LIST_INSERT_HEAD(&set->members, cache, link);
-    pthread_mutex_unlock(&set->arena->lock);
+    pthread_mutex_unlock(&set->depot->lock);
     return true;
 }
 
@@ -173,10 +173,10 @@ void pp_cache_refill(struct pp_cache_set *set, unsigned size_class)
     struct pp_cache_bin *bin = &pp_own_caches->bins[size_class];
 
     while (bin->top - bin->bottom < (bin->limit - bin->bottom) / 2) {
-        void *block = pp_arena_take_small(set->arena, size_class);
+        void *block = pp_depot_take_small(set->depot, size_class);
         if (!block)
             return;
-        *bin->top++ = (struct pp_cached_block){block, pp_shadow_find(&set->arena->shadow, block)};
+        *bin->top++ = (struct pp_cached_block){block, pp_shadow_find(&set->depot->shadow, block)};
     }
 }
 
@@ -185,7 +185,7 @@ void pp_cache_make_room(struct pp_cache_set *set, unsigned size_class)
     struct pp_cache_bin *bin = &pp_own_caches->bins[size_class];
 
     if (bin->top == bin->limit)
-        put_back_oldest(set->arena, bin, (size_t)(bin->limit - bin->bottom + 1) / 2);
+        put_back_oldest(set->depot, bin, (size_t)(bin->limit - bin->bottom + 1) / 2);
 }
 
 void pp_cache_set_drain(struct pp_cache_set *set)
@@ -204,7 +204,7 @@ void pp_cache_set_drain(struct pp_cache_set *set)
             /* A thread is busy for a few instructions, so it is waiting for a CPU. */
             while (cache->busy)
                 usleep(10);
-            put_back_all(set->arena, cache);
+            put_back_all(set->depot, cache);
         }
         cache->open_for = set;
     }

@@ -5,12 +5,12 @@
  *
  * The owner sets busy and then reads open_for; a drainer clears open_for and then reads busy. One
  * of them must see the other's store, which takes a full fence on both sides. The drainer supplies
- * both, through membarrier(2). Otherwise a cache is used only under its arena's lock.
+ * both, through membarrier(2). Otherwise a cache is used only under its depot's lock.
  */
 #ifndef PP_MCA_MPOOL_BASE_HEAP_THREAD_CACHE_H
 #define PP_MCA_MPOOL_BASE_HEAP_THREAD_CACHE_H
 
-#include "mca/mpool/base/heap/arena.h"
+#include "mca/mpool/base/heap/depot.h"
 #include "opal/util/compiler.h"
 
 struct pp_cached_block {
@@ -26,9 +26,9 @@ struct pp_cache_bin {
 
 /* The caches of one heap. */
 struct pp_cache_set {
-    struct pp_arena *arena;
+    struct pp_depot *depot;
     size_t bin_bytes;                     /* the most that a bin holds, unless in one block */
-    LIST_HEAD(, pp_thread_cache) members; /* under the arena's lock */
+    LIST_HEAD(, pp_thread_cache) members; /* under the depot's lock */
 };
 
 struct pp_thread_cache {
@@ -51,7 +51,7 @@ bool pp_cache_attach(struct pp_cache_set *set);
 /* As the heap goes. Other threads free what is left of their caches when they next look. */
 void pp_cache_set_disband(struct pp_cache_set *set);
 
-/* These need the arena's lock, and the first two a thread that is attached. */
+/* These need the depot's lock, and the first two a thread that is attached. */
 void pp_cache_refill(struct pp_cache_set *set, unsigned size_class);
 void pp_cache_make_room(struct pp_cache_set *set, unsigned size_class);
 void pp_cache_set_drain(struct pp_cache_set *set);

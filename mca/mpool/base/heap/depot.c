@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/mpool/base/heap/arena.h"
+#include "mca/mpool/base/heap/depot.h"
 
 #include "opal/util/compiler.h"
 
@@ -46,16 +46,16 @@ static unsigned free_list_of(size_t units)
     return pp_size_class((uint64_t)units * PP_HEAP_GRAIN);
 }
 
-static void add_free_run(struct pp_arena *arena, struct pp_chunk *chunk, struct pp_run *run,
+static void add_free_run(struct pp_depot *depot, struct pp_chunk *chunk, struct pp_run *run,
                          size_t units)
 {
     if (!units)
         return;
     describe(chunk, run, units, PP_MARK_NONE);
-    LIST_INSERT_HEAD(&arena->free_runs[free_list_of(units)], run, link);
+    LIST_INSERT_HEAD(&depot->free_runs[free_list_of(units)], run, link);
 }
 
-static void release_run(struct pp_arena *arena, struct pp_run *run)
+static void release_run(struct pp_depot *depot, struct pp_run *run)
 {
     struct pp_run *next = next_run(run);
     struct pp_run *previous = previous_run(run);
@@ -70,7 +70,7 @@ static void release_run(struct pp_arena *arena, struct pp_run *run)
         units += previous->units;
         run = previous;
     }
-    add_free_run(arena, run->chunk, run, units);
+    add_free_run(depot, run->chunk, run, units);
 }
 
 static size_t units_to_alignment(const struct pp_run *run, size_t alignment)
@@ -85,10 +85,10 @@ static bool fits(const struct pp_run *run, size_t units, size_t alignment)
     return units_to_alignment(run, alignment) + units <= run->units;
 }
 
-static struct pp_run *find_free_run(struct pp_arena *arena, size_t units, size_t alignment)
+static struct pp_run *find_free_run(struct pp_depot *depot, size_t units, size_t alignment)
 {
-    for (unsigned list = free_list_of(units); list < PP_ARENA_FREE_LISTS; list++) {
-        for (struct pp_run *run = LIST_FIRST(&arena->free_runs[list]); run;
+    for (unsigned list = free_list_of(units); list < PP_DEPOT_FREE_LISTS; list++) {
+        for (struct pp_run *run = LIST_FIRST(&depot->free_runs[list]); run;
              run = LIST_NEXT(run, link)) {
             if (fits(run, units, alignment))
                 return run;
@@ -97,10 +97,10 @@ static struct pp_run *find_free_run(struct pp_arena *arena, size_t units, size_t
     return NULL;
 }
 
-static struct pp_run *carve_run(struct pp_arena *arena, size_t units, size_t alignment,
+static struct pp_run *carve_run(struct pp_depot *depot, size_t units, size_t alignment,
                                 unsigned mark)
 {
-    struct pp_run *room = find_free_run(arena, units, alignment);
+    struct pp_run *room = find_free_run(depot, units, alignment);
 
     if (!room)
         return NULL;
@@ -108,15 +108,15 @@ static struct pp_run *carve_run(struct pp_arena *arena, size_t units, size_t ali
     size_t before = units_to_alignment(room, alignment);
     size_t after = room->units - before - units;
     LIST_REMOVE(room, link);
-    add_free_run(arena, chunk, room, before);
+    add_free_run(depot, chunk, room, before);
     describe(chunk, room + before, units, mark);
-    add_free_run(arena, chunk, room + before + units, after);
+    add_free_run(depot, chunk, room + before + units, after);
     return room + before;
 }
 
-void *pp_arena_take_run(struct pp_arena *arena, size_t length, size_t alignment)
+void *pp_depot_take_run(struct pp_depot *depot, size_t length, size_t alignment)
 {
-    struct pp_run *run = carve_run(arena, length / PP_HEAP_UNIT, alignment, PP_MARK_RUN);
+    struct pp_run *run = carve_run(depot, length / PP_HEAP_UNIT, alignment, PP_MARK_RUN);
 
     return run ? run_base(run) : NULL;
 }
@@ -132,10 +132,10 @@ size_t pp_slab_length(unsigned size_class)
     return length;
 }
 
-static struct pp_run *add_slab(struct pp_arena *arena, unsigned size_class)
+static struct pp_run *add_slab(struct pp_depot *depot, unsigned size_class)
 {
     size_t units = pp_slab_length(size_class) / PP_HEAP_UNIT;
-    struct pp_run *slab = carve_run(arena, units, PP_HEAP_UNIT, size_class + 1);
+    struct pp_run *slab = carve_run(depot, units, PP_HEAP_UNIT, size_class + 1);
 
     if (!slab)
         return NULL;
@@ -143,7 +143,7 @@ static struct pp_run *add_slab(struct pp_arena *arena, unsigned size_class)
         slab[i].distance = i;
     for (size_t first = 0, count = block_count(slab); first < count; first += 64)
         slab->vacant[first / 64] = UINT64_MAX >> (64 - PP_MIN(count - first, 64));
-    LIST_INSERT_HEAD(&arena->open_slabs[size_class], slab, link);
+    LIST_INSERT_HEAD(&depot->open_slabs[size_class], slab, link);
     return slab;
 }
 
@@ -156,13 +156,13 @@ static bool has_vacancy(const struct pp_run *slab)
     return any != 0;
 }
 
-void *pp_arena_take_small(struct pp_arena *arena, unsigned size_class)
+void *pp_depot_take_small(struct pp_depot *depot, unsigned size_class)
 {
-    struct pp_run *slab = LIST_FIRST(&arena->open_slabs[size_class]);
+    struct pp_run *slab = LIST_FIRST(&depot->open_slabs[size_class]);
     size_t word = 0;
 
     if (!slab)
-        slab = add_slab(arena, size_class);
+        slab = add_slab(depot, size_class);
     if (!slab)
         return NULL;
     while (!slab->vacant[word])
@@ -175,83 +175,83 @@ void *pp_arena_take_small(struct pp_arena *arena, unsigned size_class)
     return run_base(slab) + index * pp_class_size(size_class);
 }
 
-static struct pp_chunk *find_chunk(struct pp_arena *arena, const void *address)
+static struct pp_chunk *find_chunk(struct pp_depot *depot, const void *address)
 {
     uintptr_t start = (uintptr_t)address & ~(PP_HEAP_GRAIN - 1);
-    struct pp_interval *range = pp_interval_first_cover(&arena->by_address, start, start + 1);
+    struct pp_interval *range = pp_interval_first_cover(&depot->by_address, start, start + 1);
 
     return range ? PP_CONTAINER_OF(range, struct pp_chunk, range) : NULL;
 }
 
-static struct pp_run *run_of(struct pp_arena *arena, const void *block)
+static struct pp_run *run_of(struct pp_depot *depot, const void *block)
 {
-    struct pp_chunk *chunk = find_chunk(arena, block);
+    struct pp_chunk *chunk = find_chunk(depot, block);
     struct pp_run *unit = &chunk->runs[((uintptr_t)block - chunk->range.start) / PP_HEAP_UNIT];
 
     return unit - unit->distance;
 }
 
-static void vacate(struct pp_arena *arena, struct pp_run *slab, const char *block)
+static void vacate(struct pp_depot *depot, struct pp_run *slab, const char *block)
 {
     uint32_t index = (uint32_t)(block - run_base(slab)) / (uint32_t)block_size(slab);
 
     if (!has_vacancy(slab))
-        LIST_INSERT_HEAD(&arena->open_slabs[slab->mark - 1], slab, link);
+        LIST_INSERT_HEAD(&depot->open_slabs[slab->mark - 1], slab, link);
     slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
     if (--slab->taken == 0) {
         LIST_REMOVE(slab, link);
-        release_run(arena, slab);
+        release_run(depot, slab);
     }
 }
 
-void pp_arena_put_back(struct pp_arena *arena, void *block)
+void pp_depot_put_back(struct pp_depot *depot, void *block)
 {
-    struct pp_run *run = run_of(arena, block);
+    struct pp_run *run = run_of(depot, block);
 
     if (run->mark == PP_MARK_RUN)
-        release_run(arena, run);
+        release_run(depot, run);
     else
-        vacate(arena, run, block);
+        vacate(depot, run, block);
 }
 
-size_t pp_arena_block_size(struct pp_arena *arena, const void *block)
+size_t pp_depot_block_size(struct pp_depot *depot, const void *block)
 {
-    return block_size(run_of(arena, block));
+    return block_size(run_of(depot, block));
 }
 
-bool pp_arena_contains(struct pp_arena *arena, const void *address)
+bool pp_depot_contains(struct pp_depot *depot, const void *address)
 {
-    return find_chunk(arena, address) != NULL;
+    return find_chunk(depot, address) != NULL;
 }
 
-void pp_arena_add_chunk(struct pp_arena *arena, struct pp_chunk *chunk)
+void pp_depot_add_chunk(struct pp_depot *depot, struct pp_chunk *chunk)
 {
-    LIST_INSERT_HEAD(&arena->chunks, chunk, link);
-    pp_interval_insert(&arena->by_address, &chunk->range);
-    add_free_run(arena, chunk, chunk->runs, chunk_units(chunk));
-    arena->bytes += chunk->range.end - chunk->range.start;
+    LIST_INSERT_HEAD(&depot->chunks, chunk, link);
+    pp_interval_insert(&depot->by_address, &chunk->range);
+    add_free_run(depot, chunk, chunk->runs, chunk_units(chunk));
+    depot->bytes += chunk->range.end - chunk->range.start;
 }
 
-void pp_arena_remove_empty_chunks(struct pp_arena *arena, struct pp_chunk_list *removed)
+void pp_depot_remove_empty_chunks(struct pp_depot *depot, struct pp_chunk_list *removed)
 {
-    for (struct pp_chunk *chunk = LIST_FIRST(&arena->chunks), *next; chunk; chunk = next) {
+    for (struct pp_chunk *chunk = LIST_FIRST(&depot->chunks), *next; chunk; chunk = next) {
         next = LIST_NEXT(chunk, link);
         if (chunk->runs->mark != PP_MARK_NONE || next_run(chunk->runs))
             continue;
         LIST_REMOVE(chunk->runs, link);
         LIST_REMOVE(chunk, link);
-        pp_interval_remove(&arena->by_address, &chunk->range);
-        arena->bytes -= chunk->range.end - chunk->range.start;
+        pp_interval_remove(&depot->by_address, &chunk->range);
+        depot->bytes -= chunk->range.end - chunk->range.start;
         LIST_INSERT_HEAD(removed, chunk, link);
     }
 }
 
-static pp_mark *find_witness(struct pp_arena *arena, struct pp_chunk *chunk)
+static pp_mark *find_witness(struct pp_depot *depot, struct pp_chunk *chunk)
 {
     for (struct pp_run *run = chunk->runs; run; run = next_run(run)) {
         size_t count = run->mark == PP_MARK_NONE ? 0 : block_count(run);
         for (size_t i = 0; i < count; i++) {
-            pp_mark *mark = pp_shadow_find(&arena->shadow, run_base(run) + i * block_size(run));
+            pp_mark *mark = pp_shadow_find(&depot->shadow, run_base(run) + i * block_size(run));
             if (pp_mark_get(mark) != PP_MARK_NONE)
                 return mark;
         }
@@ -260,12 +260,12 @@ static pp_mark *find_witness(struct pp_arena *arena, struct pp_chunk *chunk)
 }
 
 /* A full pool asks at every eviction, so the usual answer costs one load for each chunk. */
-bool pp_arena_has_unused_chunk(struct pp_arena *arena)
+bool pp_depot_has_unused_chunk(struct pp_depot *depot)
 {
-    for (struct pp_chunk *chunk = LIST_FIRST(&arena->chunks); chunk;
+    for (struct pp_chunk *chunk = LIST_FIRST(&depot->chunks); chunk;
          chunk = LIST_NEXT(chunk, link)) {
         if (pp_mark_get(chunk->witness) == PP_MARK_NONE)
-            chunk->witness = find_witness(arena, chunk);
+            chunk->witness = find_witness(depot, chunk);
         if (!chunk->witness)
             return true;
     }

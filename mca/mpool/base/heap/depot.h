@@ -2,10 +2,10 @@
 /*
  * What a heap's threads share: chunks, divided into runs of units. A run is free, one large block,
  * or a slab of blocks of one class. Nothing here maps, allocates or locks, or touches the memory of
- * a chunk; the caller holds the arena's lock.
+ * a chunk; the caller holds the depot's lock.
  */
-#ifndef PP_MCA_MPOOL_BASE_HEAP_ARENA_H
-#define PP_MCA_MPOOL_BASE_HEAP_ARENA_H
+#ifndef PP_MCA_MPOOL_BASE_HEAP_DEPOT_H
+#define PP_MCA_MPOOL_BASE_HEAP_DEPOT_H
 
 #include "mca/mpool/base/heap/shadow.h"
 #include "opal/util/interval_tree.h"
@@ -15,8 +15,8 @@
 #include <sys/queue.h>
 
 /* Runs count their units in 32 bits. */
-#define PP_ARENA_LARGEST_BLOCK ((size_t)1 << (sizeof(size_t) > 4 ? 42 : 30))
-#define PP_ARENA_FREE_LISTS 128
+#define PP_DEPOT_LARGEST_BLOCK ((size_t)1 << (sizeof(size_t) > 4 ? 42 : 30))
+#define PP_DEPOT_FREE_LISTS 128
 #define PP_SLAB_WORDS (PP_HEAP_UNIT / PP_HEAP_GRAIN / 64)
 
 /* There is one for each unit. That of a run's first unit describes the run. */
@@ -43,30 +43,30 @@ struct pp_chunk {
 LIST_HEAD(pp_run_list, pp_run);
 LIST_HEAD(pp_chunk_list, pp_chunk);
 
-struct pp_arena {
+struct pp_depot {
     pthread_mutex_t lock;
     _Atomic size_t bytes; /* in chunks; may be read without the lock */
     struct pp_chunk_list chunks;
     struct pp_interval_tree by_address;
-    struct pp_run_list free_runs[PP_ARENA_FREE_LISTS];
+    struct pp_run_list free_runs[PP_DEPOT_FREE_LISTS];
     struct pp_run_list open_slabs[PP_HEAP_CLASSES];
     struct pp_shadow shadow;
 };
 
-void pp_arena_add_chunk(struct pp_arena *arena, struct pp_chunk *chunk);
-void pp_arena_remove_empty_chunks(struct pp_arena *arena, struct pp_chunk_list *removed);
+void pp_depot_add_chunk(struct pp_depot *depot, struct pp_chunk *chunk);
+void pp_depot_remove_empty_chunks(struct pp_depot *depot, struct pp_chunk_list *removed);
 /* Whether some chunk has no block in use, even if thread caches still hold parts of it. */
-bool pp_arena_has_unused_chunk(struct pp_arena *arena);
+bool pp_depot_has_unused_chunk(struct pp_depot *depot);
 
 /* The free room that a block of this class needs when no slab has a vacancy. */
 size_t pp_slab_length(unsigned size_class);
 
 /* Both give NULL if no chunk has room. length and alignment are multiples of the unit. */
-void *pp_arena_take_small(struct pp_arena *arena, unsigned size_class);
-void *pp_arena_take_run(struct pp_arena *arena, size_t length, size_t alignment);
-void pp_arena_put_back(struct pp_arena *arena, void *block);
+void *pp_depot_take_small(struct pp_depot *depot, unsigned size_class);
+void *pp_depot_take_run(struct pp_depot *depot, size_t length, size_t alignment);
+void pp_depot_put_back(struct pp_depot *depot, void *block);
 
-size_t pp_arena_block_size(struct pp_arena *arena, const void *block);
-bool pp_arena_contains(struct pp_arena *arena, const void *address);
+size_t pp_depot_block_size(struct pp_depot *depot, const void *block);
+bool pp_depot_contains(struct pp_depot *depot, const void *address);
 
 #endif
