@@ -1,0 +1,44 @@
+dist_doc_DATA += docs/openmpi.md
+EXTRA_DIST += %D%/without-rdma.sh %D%/check-openmpi5
+
+if HAVE_OPENMPI
+LINT_CPPFLAGS += $(OPENMPI_CFLAGS) -DPP_OMPI_POOL=rdma
+OPENMPI_PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+OPENMPI_PLUGIN_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+# nodelete: Open MPI calls the allocator and the cache after it has unloaded their file.
+OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
+OPENMPI_PLUGIN_LIBS = %D%/libadapter.la libpinpool.la $(OPAL_LIBS)
+
+noinst_LTLIBRARIES += %D%/libadapter.la
+%C%_libadapter_la_SOURCES = %D%/plugin.h %D%/allocator.c %D%/host.c %D%/params.c %D%/rcache.c \
+	%D%/transport.c %D%/transports.c
+%C%_libadapter_la_CPPFLAGS = $(OPENMPI_PLUGIN_CPPFLAGS) $(VERBS_CFLAGS)
+%C%_libadapter_la_CFLAGS = $(OPENMPI_PLUGIN_CFLAGS)
+if HAVE_VERBS
+%C%_libadapter_la_SOURCES += %D%/rdma_device.c
+%C%_libadapter_la_LIBADD = $(VERBS_LIBS)
+else
+%C%_libadapter_la_SOURCES += %D%/no_rdma_device.c
+endif
+
+openmpi_LTLIBRARIES = %D%/mca_mpool_rdma.la %D%/mca_mpool_grdma.la
+
+%C%_mca_mpool_rdma_la_SOURCES = %D%/component.c
+%C%_mca_mpool_rdma_la_CPPFLAGS = $(OPENMPI_PLUGIN_CPPFLAGS) -DPP_OMPI_POOL=rdma
+%C%_mca_mpool_rdma_la_CFLAGS = $(OPENMPI_PLUGIN_CFLAGS)
+%C%_mca_mpool_rdma_la_LDFLAGS = $(OPENMPI_PLUGIN_LDFLAGS)
+%C%_mca_mpool_rdma_la_LIBADD = $(OPENMPI_PLUGIN_LIBS)
+
+%C%_mca_mpool_grdma_la_SOURCES = %D%/component.c
+%C%_mca_mpool_grdma_la_CPPFLAGS = $(OPENMPI_PLUGIN_CPPFLAGS) -DPP_OMPI_POOL=grdma
+%C%_mca_mpool_grdma_la_CFLAGS = $(OPENMPI_PLUGIN_CFLAGS)
+%C%_mca_mpool_grdma_la_LDFLAGS = $(OPENMPI_PLUGIN_LDFLAGS)
+%C%_mca_mpool_grdma_la_LIBADD = $(OPENMPI_PLUGIN_LIBS)
+
+# Open MPI tries to load whatever looks like a component, so .libs will not do as a search path.
+OPENMPI_UNINSTALLED = %D%/components/mca_mpool_rdma.so %D%/components/mca_mpool_grdma.so
+noinst_SCRIPTS = $(OPENMPI_UNINSTALLED)
+CLEANFILES += $(OPENMPI_UNINSTALLED)
+$(OPENMPI_UNINSTALLED): $(openmpi_LTLIBRARIES)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../.libs/$(@F) $@ && touch $@
+endif

@@ -1,0 +1,59 @@
+# The plug-in needs Open MPI's internal headers, which not every installation has.
+AC_ARG_WITH([openmpi], [AS_HELP_STRING([--with-openmpi@<:@=PREFIX@:>@],
+    [build the plug-in for this Open MPI (default: the one that pkg-config finds, if any)])])
+AC_ARG_WITH([openmpi-plugindir], [AS_HELP_STRING([--with-openmpi-plugindir=DIR],
+    [where to install that plug-in (default: LIBDIR/pinpool/openmpi)])],
+    [AS_CASE([$withval], [/*], [], [AC_MSG_ERROR([--with-openmpi-plugindir needs a full path])])],
+    [with_openmpi_plugindir='${pkglibdir}/openmpi'])
+AC_SUBST([openmpidir], [$with_openmpi_plugindir])
+
+pp_openmpi_config() {
+    AS_CASE([$with_openmpi],
+        [/*], [PKG_CONFIG_PATH="$with_openmpi/lib/pkgconfig:$with_openmpi/lib64/pkgconfig" \
+                   $PKG_CONFIG "$[]@" ompi-c],
+        [$PKG_CONFIG "$[]@" ompi-c]) 2>&AS_MESSAGE_LOG_FD
+}
+
+# Sets the flags, or else pp_openmpi_lack.
+pp_find_openmpi() {
+    AS_CASE([$with_openmpi],
+        [no], [pp_openmpi_lack="left out"; return],
+        [yes | ""], [],
+        [/*], [test -f "$with_openmpi/lib/pkgconfig/ompi-c.pc" ||
+               test -f "$with_openmpi/lib64/pkgconfig/ompi-c.pc" ||
+               { pp_openmpi_lack="$with_openmpi has no lib/pkgconfig/ompi-c.pc"; return; }],
+        [pp_openmpi_lack="$with_openmpi is not a full path"; return])
+    pp_openmpi_version=$(pp_openmpi_config --modversion)
+    AS_CASE([$pp_openmpi_version],
+        [4.1.* | 5.0.*], [],
+        [""], [pp_openmpi_lack="install libopenmpi-dev"; return],
+        [pp_openmpi_lack="Open MPI $pp_openmpi_version is neither 4.1 nor 5.0"; return])
+
+    pp_include=$(pp_openmpi_config --variable=includedir)
+    OPENMPI_CFLAGS="$(pp_openmpi_config --cflags | sed 's/\(^\| \)-I/\1-isystem /g')"
+    OPENMPI_CFLAGS="$OPENMPI_CFLAGS -isystem $pp_include/openmpi"
+    OPENMPI_LIBS=$(pp_openmpi_config --libs)
+    OPAL_LIBS="-L$(pp_openmpi_config --variable=libdir) -lopen-pal"
+
+    pp_saved_cppflags=$CPPFLAGS pp_saved_libs=$LIBS
+    CPPFLAGS="$CPPFLAGS $OPENMPI_CFLAGS" LIBS="$OPAL_LIBS $LIBS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <opal_config.h>
+#include <opal/mca/rcache/base/base.h>]], [[return opal_rcache_base_framework.framework_refcnt;]])],
+        [], [pp_openmpi_lack="Open MPI $pp_openmpi_version was installed without --with-devel-headers"])
+    CPPFLAGS=$pp_saved_cppflags LIBS=$pp_saved_libs
+}
+
+AC_MSG_CHECKING([for Open MPI and its internal headers])
+pp_openmpi_lack=
+pp_find_openmpi
+AS_IF([test -z "$pp_openmpi_lack"],
+    [pp_openmpi_finding="yes (for $pp_openmpi_version)"],
+    [pp_openmpi_finding="no ($pp_openmpi_lack)"])
+AC_MSG_RESULT([$pp_openmpi_finding])
+AS_IF([test -n "$pp_openmpi_lack" && test "${with_openmpi:-no}" != no],
+    [AC_MSG_ERROR([--with-openmpi: $pp_openmpi_lack])])
+PP_SUMMARY([Open MPI plug-in], [$pp_openmpi_finding])
+AM_CONDITIONAL([HAVE_OPENMPI], [test -z "$pp_openmpi_lack"])
+AC_SUBST([OPENMPI_CFLAGS])
+AC_SUBST([OPENMPI_LIBS])
+AC_SUBST([OPAL_LIBS])

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The Open MPI that loaded the plug-in: which it is, what it asked for, and its name for us. */
+#include "contrib/openmpi/plugin.h"
+
+#include <opal/mca/installdirs/base/base.h>
+#include <opal/mca/mpool/base/base.h>
+#include <opal/util/proc.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static char who[128];
+
+static bool selection_names(const char *name)
+{
+    const char *list = opal_mpool_base_framework.framework_selection;
+    size_t length = strlen(name);
+
+    if (!list || *list == '^')
+        return false;
+    for (; *list; list += strspn(list, ",")) {
+        size_t item = strcspn(list, ",");
+        if (item == length && strncmp(list, name, length) == 0)
+            return true;
+        list += item;
+    }
+    return false;
+}
+
+/* Where both pools are named, grdma has the higher priority, as in the library. */
+bool pp_ompi_selected(void)
+{
+    return strcmp(selection_names("grdma") ? "grdma" : "rdma", PP_OMPI_NAME) == 0 &&
+           selection_names(PP_OMPI_NAME);
+}
+
+/* The loader compares no versions. A component that is always compiled in carries the host's. */
+bool pp_ompi_host_matches(char *reason, size_t size)
+{
+    const mca_base_component_t *own =
+        opal_installdirs_base_framework.framework_static_components[0];
+    int major = own->mca_component_major_version, minor = own->mca_component_minor_version;
+
+    if (major != OPAL_MAJOR_VERSION || minor != OPAL_MINOR_VERSION) {
+        snprintf(reason, size, "it was built for Open MPI %d.%d, and this is %d.%d",
+                 OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION, major, minor);
+        return false;
+    }
+    if (mca_rcache_base_registration_t_class.cls_sizeof != sizeof(mca_rcache_base_registration_t) ||
+        opal_mutex_t_class.cls_sizeof != sizeof(opal_mutex_t)) {
+        snprintf(reason, size, "it was built for an Open MPI %d.%d that was configured differently",
+                 major, minor);
+        return false;
+    }
+    return true;
+}
+
+void pp_ompi_say(const char *format, ...)
+{
+    char message[1280];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "pinpool: %s%s\n", who, message);
+}
+
+static void log_with_rank(void *context, enum pinpool_log_level level, const char *message)
+{
+    (void)context;
+    (void)level;
+    pp_ompi_say("%s", message);
+}
+
+/* The name is copied, because the runtime is gone before the last pool closes. */
+void pp_ompi_take_over_log(void)
+{
+    const opal_proc_t *self = opal_proc_local_get();
+
+    if (self && self->proc_name.vpid < OPAL_VPID_MAX && opal_process_info.nodename)
+        snprintf(who, sizeof who, "[%.80s rank %u] ", opal_process_info.nodename,
+                 (unsigned)self->proc_name.vpid);
+    pinpool_set_log_handler(log_with_rank, NULL);
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the files of the Open MPI plug-in share. Each of the two plug-in files has its own copy of
+ * this code and its state, and at most one of them is ever open.
+ */
+#ifndef PP_CONTRIB_OPENMPI_PLUGIN_H
+#define PP_CONTRIB_OPENMPI_PLUGIN_H
+
+#include <opal_config.h>
+
+#include <opal/constants.h>
+#include <opal/mca/mpool/mpool.h>
+#include <opal/mca/rcache/rcache.h>
+#include <pinpool.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+/* component.c: the descriptor that this file exports. Its name is that of the pool it opens. */
+extern mca_mpool_base_component_t *const pp_ompi_component;
+#define PP_OMPI_NAME (pp_ompi_component->mpool_version.mca_component_name)
+
+/* host.c: the Open MPI that loaded us. */
+bool pp_ompi_selected(void);
+/* False, with the reason, if it is not the one whose headers we were built with. */
+bool pp_ompi_host_matches(char *reason, size_t size);
+/* One line on stderr that names the host and the rank. */
+void pp_ompi_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void pp_ompi_take_over_log(void);
+
+/* params.c */
+int pp_ompi_params_register(void);
+bool pp_ompi_stats_wanted(void);
+/* pinpool_open() with what Open MPI knows. fixed and fallbacks are "name=value" strings ending in
+   NULL: the first hold whatever the user has set, the second only where nothing is set. */
+int pp_ompi_open_pool(const struct pinpool_device *device, const char *const *fixed,
+                      const char *const *fallbacks, pinpool_t **pool);
+
+/* transport.c: a transport's callbacks as a pinpool device. */
+struct pp_ompi_transport {
+    mca_rcache_base_module_t module; /* first: Open MPI hands this back */
+    pinpool_t *pool;
+    mca_rcache_base_resources_t resources;
+    pthread_mutex_t callback_lock;
+    struct pp_ompi_transport *next; /* under the lock of transports.c */
+};
+
+int pp_ompi_transport_open(struct pp_ompi_transport *transport);
+
+/* Open MPI's registration flags travel to the callback as device rights. */
+#define PP_OMPI_FLAGS_SHIFT 16
+
+/* rdma_device.c: fills in the limits of the RDMA device that the cache's name stands for, if any.
+   device->rdma_name then points into name. */
+#define PP_OMPI_RDMA_NAME_MAX 64
+void pp_ompi_describe_rdma_device(const char *cache_name, char name[PP_OMPI_RDMA_NAME_MAX],
+                                  struct pinpool_device *device);
+
+/* transports.c: those that are open, and the counters of all that there have been. */
+void pp_ompi_transports_add(struct pp_ompi_transport *transport);
+void pp_ompi_transports_remove(struct pp_ompi_transport *transport);
+/* No pool closes while it is being visited. */
+void pp_ompi_transports_visit(void (*visit)(pinpool_t *pool, void *context), void *context);
+bool pp_ompi_transports_ever_opened(void);
+int pp_ompi_counters_register(void);
+
+/* rcache.c: makes the transports take our cache for the stock one. */
+int pp_ompi_rcache_install(void);
+
+/* allocator.c: MPI_Alloc_mem. */
+int pp_ompi_allocator_query(const char *hints, int *priority, mca_mpool_base_module_t **module);
+void pp_ompi_allocator_close(void);
+uint64_t pp_ompi_allocator_served(void);
+
+#endif

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A transport's registration callbacks as a pinpool device, whose handle is Open MPI's struct. */
+#include "contrib/openmpi/plugin.h"
+
+#include <errno.h>
+#include <opal/runtime/opal_params.h>
+#include <stdio.h>
+
+/* Our service thread deregisters too, but the transport of a single-threaded job does not expect
+   its callbacks to overlap: openib, for one, keeps an unguarded account in them. */
+static bool begin_callback(struct pp_ompi_transport *transport)
+{
+    return !opal_using_threads() && pthread_mutex_lock(&transport->callback_lock) == 0;
+}
+
+static void end_callback(struct pp_ompi_transport *transport, bool locked)
+{
+    if (locked)
+        pthread_mutex_unlock(&transport->callback_lock);
+}
+
+/* Transports call every failure "out of resource", but errno often still says what the kernel did.
+   Where it does not, the pool examines the address before it evicts anything. */
+static int errno_for(int result, int cause)
+{
+    if (result == OPAL_SUCCESS)
+        return 0;
+    if (result != OPAL_ERR_OUT_OF_RESOURCE && result != OPAL_ERR_TEMP_OUT_OF_RESOURCE)
+        return -EIO;
+    return cause == EAGAIN || cause == EFAULT ? -cause : -ENOMEM;
+}
+
+static int register_mem(void *context, void *base, size_t length, unsigned flags, void *handle)
+{
+    struct pp_ompi_transport *transport = context;
+    mca_rcache_base_registration_t *reg = handle;
+
+    reg->rcache = &transport->module;
+    reg->base = base;
+    reg->bound = reg->base + length - 1;
+    reg->flags = flags >> PP_OMPI_FLAGS_SHIFT;
+    reg->access_flags = (int32_t)(flags & PINPOOL_ALL_RIGHTS);
+    reg->ref_count = 1; /* the pool keeps the real count */
+
+    bool locked = begin_callback(transport);
+    errno = 0;
+    int result =
+        transport->resources.register_mem(transport->resources.reg_data, base, length, reg);
+    int error = errno_for(result, errno);
+    end_callback(transport, locked);
+    return error;
+}
+
+static int deregister_mem(void *context, void *base, size_t length, void *handle)
+{
+    struct pp_ompi_transport *transport = context;
+    mca_rcache_base_registration_t *reg = handle;
+    (void)base;
+    (void)length;
+
+    reg->ref_count = 0;
+    bool locked = begin_callback(transport);
+    int result = transport->resources.deregister_mem(transport->resources.reg_data, reg);
+    end_callback(transport, locked);
+    return result == OPAL_SUCCESS ? 0 : -EIO;
+}
+
+/* Open MPI settles both modes just before it asks for a cache, and hooks libc only if one is on.
+   An opal_leave_pinned that is still "auto" means that it could not. */
+static bool releases_are_reported(void)
+{
+    return opal_leave_pinned == 1 || opal_leave_pinned_pipeline;
+}
+
+int pp_ompi_transport_open(struct pp_ompi_transport *transport)
+{
+    char rdma_name[PP_OMPI_RDMA_NAME_MAX], mpool[sizeof "mpool=" + sizeof PP_OMPI_NAME];
+    bool caching = releases_are_reported();
+    struct pinpool_device device = {
+        .struct_size = sizeof device,
+        .name = transport->resources.cache_name,
+        .context = transport,
+        .handle_size = transport->resources.sizeof_reg,
+        .register_mem = register_mem,
+        .deregister_mem = deregister_mem,
+    };
+
+    pp_ompi_describe_rdma_device(device.name, rdma_name, &device);
+    snprintf(mpool, sizeof mpool, "mpool=%s", PP_OMPI_NAME);
+    const char *fixed[] = {mpool, caching ? "mpi_leave_pinned=auto" : "mpi_leave_pinned=0",
+                           caching ? NULL : "monitor=none", NULL};
+    const char *fallbacks[] = {"monitor=manual,userfaultfd", NULL};
+    return pp_ompi_open_pool(&device, fixed, fallbacks, &transport->pool);
+}

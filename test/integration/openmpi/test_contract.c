@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The plug-in's side of Open MPI's interfaces, against a transport that only keeps count. */
+#include "test/integration/openmpi/opal_host.h"
+
+#include <opal/mca/installdirs/base/base.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define GPU_MEMORY 0x8 /* its name differs between releases */
+#define BUFFER (64 * KIB)
+
+typedef mca_rcache_base_registration_t registration_t;
+
+struct own_registration {
+    registration_t base;
+    int serial;
+};
+
+static struct {
+    mca_rcache_base_module_t *cache;
+    atomic_int made, live;
+    int capacity;
+    void *bad_address;
+    registration_t last; /* as the callback saw it */
+} transport;
+
+static int register_mem(void *context, void *base, size_t size, registration_t *reg)
+{
+    (void)context;
+    (void)size;
+    if (transport.live == transport.capacity || base == transport.bad_address)
+        return OPAL_ERR_OUT_OF_RESOURCE;
+    transport.last = *reg;
+    transport.live++;
+    ((struct own_registration *)reg)->serial = ++transport.made;
+    return OPAL_SUCCESS;
+}
+
+static int deregister_mem(void *context, registration_t *reg)
+{
+    (void)context;
+    (void)reg;
+    transport.live--;
+    return OPAL_SUCCESS;
+}
+
+static void open_transport(int capacity)
+{
+    char name[] = "counting";
+
+    transport.made = transport.live = 0;
+    transport.capacity = capacity;
+    transport.bad_address = NULL;
+    transport.cache = host_create_cache(&(mca_rcache_base_resources_t){
+        name, NULL, sizeof(struct own_registration), register_mem, deregister_mem});
+}
+
+static int try_to_hold(void *address, size_t size, uint32_t flags, registration_t **reg)
+{
+    return transport.cache->rcache_register(transport.cache, address, size, flags,
+                                            MCA_RCACHE_ACCESS_REMOTE_READ, reg);
+}
+
+static registration_t *hold(void *address, size_t size, uint32_t flags)
+{
+    registration_t *reg;
+
+    assert_int_equal(try_to_hold(address, size, flags, &reg), OPAL_SUCCESS);
+    return reg;
+}
+
+static void release(registration_t *reg)
+{
+    assert_int_equal(transport.cache->rcache_deregister(transport.cache, reg), OPAL_SUCCESS);
+}
+
+/* Says which registration served. */
+static int use(void *address, size_t size, uint32_t flags)
+{
+    registration_t *reg = hold(address, size, flags);
+    int serial = ((struct own_registration *)reg)->serial;
+
+    release(reg);
+    return serial;
+}
+
+static char *fill_cache(int buffers)
+{
+    char *memory = map_touched((size_t)buffers * BUFFER);
+
+    for (int i = 0; i < buffers; i++)
+        use(memory + (size_t)i * BUFFER, BUFFER, 0);
+    return memory;
+}
+
+static bool stock_cache_serves(void)
+{
+    open_transport(1);
+    return strcmp(transport.cache->rcache_component->rcache_version.mca_type_name, "rcache") == 0;
+}
+
+TEST(the_transport_sees_whole_pages_and_its_flags)
+{
+    const uint32_t flags = MCA_RCACHE_FLAGS_SO_MEM | MCA_RCACHE_FLAGS_RESV3;
+    char *memory = map_touched(2 * BUFFER);
+
+    open_transport(10);
+    int plain = use(memory + 1, BUFFER - 2, 0);
+    assert_ptr_equal(transport.last.rcache, transport.cache);
+    assert_ptr_equal(transport.last.base, memory);
+    assert_ptr_equal(transport.last.bound, memory + BUFFER - 1);
+    assert_int_equal(transport.last.access_flags, MCA_RCACHE_ACCESS_REMOTE_READ);
+    assert_int_equal(transport.last.flags, 0);
+    assert_int_equal(use(memory + 100, 0, 0), plain);
+
+    assert_int_not_equal(use(memory, BUFFER, flags), plain);
+    assert_int_equal(transport.last.flags, flags);
+}
+
+TEST(find_never_registers)
+{
+    char *memory = map_touched(BUFFER);
+    registration_t *found;
+
+    open_transport(10);
+    assert_int_equal(transport.cache->rcache_find(transport.cache, memory, 8, &found),
+                     OPAL_SUCCESS);
+    assert_null(found);
+    registration_t *held = hold(memory, BUFFER, 0);
+    assert_int_equal(transport.cache->rcache_find(transport.cache, memory, 8, &found),
+                     OPAL_SUCCESS);
+    assert_ptr_equal(found, held);
+    release(found);
+    release(held);
+}
+
+TEST(bypassed_and_persistent_registrations_go_when_released)
+{
+    char *memory = map_touched(BUFFER);
+
+    open_transport(10);
+    use(memory, BUFFER, MCA_RCACHE_FLAGS_CACHE_BYPASS);
+    assert_int_equal(transport.live, 0);
+    registration_t *persistent = hold(memory, BUFFER, MCA_RCACHE_FLAGS_PERSIST);
+    assert_int_equal(use(memory, BUFFER, 0), 2);
+    release(persistent);
+    assert_int_equal(transport.live, 0);
+}
+
+TEST(gpu_memory_is_passed_through)
+{
+    char *not_host_memory = map_touched(BUFFER);
+
+    open_transport(10);
+    munmap(not_host_memory, BUFFER);
+    assert_int_equal(use(not_host_memory, BUFFER, GPU_MEMORY), 1);
+    assert_int_equal(transport.last.flags, GPU_MEMORY);
+    assert_int_equal(transport.live, 0);
+    /* Managed memory is mapped, and still its owner can free it unseen. */
+    char *managed = map_touched(BUFFER);
+    assert_int_equal(use(managed, BUFFER, GPU_MEMORY), 2);
+    assert_int_equal(use(managed, BUFFER, GPU_MEMORY), 3);
+}
+
+static void map_again(char *memory)
+{
+    assert_ptr_equal(syscall(SYS_mmap, memory, BUFFER, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+                     memory);
+}
+
+/* The stock cache ends the process here. */
+TEST(unmapping_what_is_in_use_is_survived)
+{
+    char *memory = map_touched(BUFFER);
+
+    host_set("monitor", "manual"); /* so that only Open MPI's hooks can tell */
+    open_transport(10);
+    registration_t *held = hold(memory, BUFFER, 0);
+    munmap(memory, BUFFER);
+    map_again(memory);
+    assert_int_equal(use(memory, BUFFER, 0), 2);
+    assert_int_equal(use(memory, BUFFER, 0), 2);
+    assert_int_equal(transport.live, 2);
+    release(held);
+    assert_int_equal(transport.live, 1);
+}
+
+static bool userfaultfd_works(void)
+{
+    pinpool_t *pool;
+    struct pinpool_info info = {.struct_size = sizeof info};
+
+    if (pinpool_open(NULL, PARAMS("mpool=rdma", "monitor=userfaultfd"), &pool) != 0)
+        return false;
+    assert_ok(pinpool_get_info(pool, &info));
+    assert_ok(pinpool_close(pool));
+    return info.caching;
+}
+
+TEST(an_unmapping_that_the_hooks_miss_is_seen)
+{
+    char *memory = map_touched(BUFFER);
+
+    if (!userfaultfd_works())
+        skip_for_lack_of("userfaultfd");
+    open_transport(10);
+    assert_int_equal(use(memory, BUFFER, 0), 1);
+    assert_int_equal(use(memory, BUFFER, 0), 1);
+    assert_int_equal(syscall(SYS_munmap, memory, BUFFER), 0);
+    map_again(memory);
+    assert_int_equal(use(memory, BUFFER, 0), 2);
+}
+
+TEST(a_bad_address_evicts_nothing)
+{
+    registration_t *reg = &transport.last;
+
+    open_transport(10);
+    fill_cache(5);
+    transport.bad_address = (void *)BUFFER; /* nothing is ever mapped this low */
+    assert_int_equal(try_to_hold(transport.bad_address, BUFFER, 0, &reg), OPAL_ERR_BAD_PARAM);
+    assert_null(reg);
+    assert_int_equal(transport.live, 5);
+}
+
+TEST(a_full_transport_evicts_and_then_says_so_once)
+{
+    char *memory = map_touched(3 * BUFFER);
+    registration_t *reg;
+
+    open_transport(2);
+    fill_cache(5);
+    hold(memory, BUFFER, 0);
+    hold(memory + BUFFER, BUFFER, 0);
+    capture_stderr();
+    int first = try_to_hold(memory + 2 * BUFFER, BUFFER, 0, &reg);
+    int second = try_to_hold(memory + 2 * BUFFER, BUFFER, 0, &reg);
+    const char *said = captured_stderr();
+    assert_int_equal(first, OPAL_ERR_OUT_OF_RESOURCE);
+    assert_int_equal(second, OPAL_ERR_OUT_OF_RESOURCE);
+    assert_contains(said, "run pinpool-doctor");
+    assert_string_equal(strchr(said, '\n'), "\n");
+}
+
+TEST(evict_frees_one_idle_registration)
+{
+    open_transport(10);
+    hold(fill_cache(2), BUFFER, 0);
+    assert_true(transport.cache->rcache_evict(transport.cache));
+    assert_false(transport.cache->rcache_evict(transport.cache));
+    assert_int_equal(transport.live, 1);
+}
+
+TEST(closing_a_transport_deregisters_everything_and_keeps_the_counters)
+{
+    uint64_t misses = host_counter("misses");
+
+    open_transport(10);
+    hold(fill_cache(3), BUFFER, 0);
+    mca_rcache_base_module_destroy(transport.cache);
+    assert_int_equal(transport.live, 0);
+    assert_int_equal(host_counter("registrations"), 0);
+    assert_int_equal(host_counter("misses"), misses + 3);
+}
+
+static void *allocate(size_t size)
+{
+    mca_mpool_base_module_t *allocator = mca_mpool_base_module_lookup(NULL);
+    void *block = allocator->mpool_alloc(allocator, size, 64, 0);
+
+    assert_ptr_not_equal(allocator, mca_mpool_base_default_module);
+    assert_non_null(block);
+    assert_int_equal((uintptr_t)block % 64, 0);
+    return block;
+}
+
+TEST(allocated_memory_hits_and_outlives_everything)
+{
+    mca_mpool_base_module_t *allocator = mca_mpool_base_module_lookup(NULL);
+
+    open_transport(10);
+    char *block = allocate(BUFFER);
+    assert_int_equal(transport.last.access_flags, MCA_RCACHE_ACCESS_ANY);
+    assert_int_equal(use(block, BUFFER, 0), 1);
+    assert_true(transport.cache->rcache_evict(transport.cache));
+    memset(block, 7, BUFFER);
+
+    host_deselect(NULL);
+    block = allocator->mpool_realloc(allocator, block, 8 * MIB);
+    assert_int_equal(block[BUFFER - 1], 7);
+    allocator->mpool_free(allocator, block);
+    allocator->mpool_free(allocator, NULL);
+    host_select(*state);
+}
+
+TEST(allocating_evicts_nothing)
+{
+    mca_mpool_base_module_t *allocator = mca_mpool_base_module_lookup(NULL);
+
+    host_set("mpool_base_max_registered", "8m");
+    open_transport(100);
+    fill_cache(64);
+    allocator->mpool_free(allocator, allocate(6 * MIB));
+    assert_int_equal(transport.made, 64);
+    assert_int_equal(transport.live, 64);
+}
+
+TEST(hints_can_name_another_pool)
+{
+    char own[64];
+
+    snprintf(own, sizeof own, "page_size=4k,mpool=%s,x=y", (char *)*state);
+    assert_ptr_not_equal(mca_mpool_base_module_lookup(own), mca_mpool_base_default_module);
+    assert_ptr_equal(mca_mpool_base_module_lookup("x=y,mpool=rdma2"),
+                     mca_mpool_base_default_module);
+}
+
+TEST(nothing_changes_unless_it_is_named)
+{
+    host_select("^hugepage");
+    assert_true(stock_cache_serves());
+    assert_ptr_equal(mca_mpool_base_module_lookup(NULL), mca_mpool_base_default_module);
+}
+
+TEST(another_release_is_declined)
+{
+    const mca_base_component_t **real = opal_installdirs_base_framework.framework_static_components;
+    const mca_base_component_t later = {.mca_component_major_version = 9};
+
+    opal_installdirs_base_framework.framework_static_components =
+        (const mca_base_component_t *[]){&later, NULL};
+    capture_stderr();
+    host_select("rdma");
+    opal_installdirs_base_framework.framework_static_components = real;
+    assert_contains(captured_stderr(), "and this is 9.0");
+    assert_true(stock_cache_serves());
+}
+
+TEST(another_layout_is_declined)
+{
+    mca_rcache_base_registration_t_class.cls_sizeof += 8;
+    capture_stderr();
+    host_select("grdma");
+    mca_rcache_base_registration_t_class.cls_sizeof -= 8;
+    assert_contains(captured_stderr(), "configured differently");
+    assert_true(stock_cache_serves());
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        FOR_EACH_POOL(the_transport_sees_whole_pages_and_its_flags),
+        FOR_EACH_POOL(find_never_registers),
+        FOR_EACH_POOL(bypassed_and_persistent_registrations_go_when_released),
+        FOR_EACH_POOL(gpu_memory_is_passed_through),
+        FOR_EACH_POOL(unmapping_what_is_in_use_is_survived),
+        FOR_EACH_POOL(an_unmapping_that_the_hooks_miss_is_seen),
+        FOR_EACH_POOL(a_bad_address_evicts_nothing),
+        FOR_EACH_POOL(a_full_transport_evicts_and_then_says_so_once),
+        FOR_EACH_POOL(evict_frees_one_idle_registration),
+        FOR_EACH_POOL(closing_a_transport_deregisters_everything_and_keeps_the_counters),
+        FOR_EACH_POOL(allocated_memory_hits_and_outlives_everything),
+        FOR_EACH_POOL(allocating_evicts_nothing),
+        FOR_EACH_POOL(hints_can_name_another_pool),
+        cmocka_unit_test_teardown(nothing_changes_unless_it_is_named, host_deselect),
+        cmocka_unit_test_teardown(another_release_is_declined, host_deselect),
+        cmocka_unit_test_teardown(another_layout_is_declined, host_deselect),
+    };
+    return cmocka_run_group_tests(tests, host_start, host_stop);
+}
