@@ -188,37 +188,37 @@ int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, b
     return error;
 }
 
-static pinpool_reg_t *lower_any_lease(struct pp_entry *entry, enum pp_lowered *lowered)
+static bool release_any_lease(struct pp_entry *entry)
 {
-    for (int look = 0; look < LOOKS_FOR_A_REFERENCE; look++) {
-        for (pinpool_reg_t *lease = entry->leases; lease; lease = lease->next) {
-            *lowered = pp_lease_lower(lease);
-            if (*lowered != PP_LOWERED_NOTHING)
-                return lease;
+    enum pp_lowered lowered = PP_LOWERED_NOTHING;
+
+    pp_engine_lock();
+    for (int look = 0; look < LOOKS_FOR_A_REFERENCE && lowered == PP_LOWERED_NOTHING; look++) {
+        for (pinpool_reg_t *lease = entry->leases; lease && lowered == PP_LOWERED_NOTHING;
+             lease = lease->next) {
+            lowered = pp_lease_lower_shared(lease);
+            if (lowered == PP_LOWER_UNDER_MUTEX) {
+                pp_lease_finish_and_unlock(lease, lowered);
+                return true;
+            }
         }
     }
-    return NULL;
+    pp_engine_unlock();
+    return lowered == PP_LOWERED;
 }
 
+/* Two threads may go for the same reference here, so even a lease's own thread lowers it with a
+   locked instruction. */
 bool pp_cache_release_handle(struct pp_cache *cache, void *handle)
 {
     struct pp_entry *entry = pp_entry_of_handle(handle);
     struct pp_view *view = pp_view_find(cache);
-    pinpool_reg_t *lease = view
-                               ? pp_index_find(&view->index, entry->range.start,
-                                               entry->range.end - entry->range.start, entry->rights)
-                               : NULL;
-    enum pp_lowered lowered =
-        lease && lease->handle == handle ? pp_lease_lower(lease) : PP_LOWERED_NOTHING;
+    size_t length = entry->range.end - entry->range.start;
+    pinpool_reg_t *own =
+        view ? pp_index_find(&view->index, entry->range.start, length, entry->rights) : NULL;
 
-    if (lowered == PP_LOWERED_NOTHING) {
-        pp_engine_lock();
-        lease = lower_any_lease(entry, &lowered);
-        pp_engine_unlock();
-    }
-    if (lowered == PP_LOWERED_TO_DETACH)
-        pp_lease_finish(lease);
-    return lowered != PP_LOWERED_NOTHING;
+    return (own && own->handle == handle && pp_lease_lower_shared(own) == PP_LOWERED) ||
+           release_any_lease(entry);
 }
 
 int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request, bool last_try,

@@ -96,6 +96,7 @@ void pp_rcache_invalidate(uintptr_t start, uintptr_t end)
 static void finish_unpinning(struct pp_cache *cache)
 {
     pp_cache_retry_stuck(cache);
+    pp_cache_look_again(cache);
     pp_cache_unpin_dead(cache);
     pp_cache_await_visits(cache);
     if (cache->unsettled.objects)

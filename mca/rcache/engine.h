@@ -51,6 +51,7 @@ struct pp_cache {
     struct pp_arena entries;
     struct pp_link views;
     struct pp_link visits; /* oldest first; the cache stays in the engine's list while it has any */
+    unsigned looks_due;    /* how often the service thread is still to look again */
     size_t anchors;
     bool refunds_late;
     bool stopping;
@@ -128,10 +129,17 @@ size_t pp_cache_retire_range(struct pp_cache *cache, uintptr_t start, uintptr_t 
 /* entry.c */
 /* Makes a held lease of a blank from the view's arena. */
 void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry *entry);
-void pp_lease_detach(pinpool_reg_t *lease);
+/* For a revoked lease. */
+void pp_lease_detach_if_idle(pinpool_reg_t *lease);
+/* Gives back a reference on a revoked lease, and unpins if that was the last. It does not take the
+   mutex again. */
+void pp_lease_finish_and_unlock(pinpool_reg_t *lease, enum pp_lowered lowered);
 bool pp_entry_is_held(const struct pp_entry *entry);
 /* The entry serves no more requests, and dies as soon as nothing refers to it: true if it has. */
 bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry);
+/* Buries retired entries whose last release crossed with their revocation, unseen by either side.
+ */
+void pp_cache_look_again(struct pp_cache *cache);
 
 /* lru.c */
 void pp_lru_add(struct pp_cache *cache, struct pp_entry *entry, uint64_t last_use);

@@ -10,6 +10,7 @@ void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry
     lease->next = entry->leases;
     atomic_store_explicit(&lease->state, PP_LEASE_ONE | (entry->listed ? 0 : PP_LEASE_REVOKED),
                           memory_order_relaxed);
+    atomic_store_explicit(&lease->returned, 0, memory_order_relaxed);
     atomic_store_explicit(&lease->last_use, 0, memory_order_relaxed);
     lease->start = entry->range.start;
     lease->length = entry->range.end - entry->range.start;
@@ -17,6 +18,7 @@ void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry
     lease->view = view;
     lease->serves = entry->rights | IRRELEVANT_TO_A_HIT;
     lease->indexed = false;
+    lease->attached = true;
     lease->ends_entry = false;
     entry->leases = lease;
     view->attached++;
@@ -27,6 +29,7 @@ static void return_to_view(pinpool_reg_t **link)
     pinpool_reg_t *lease = *link;
 
     *link = lease->next;
+    lease->attached = false;
     lease->next = lease->view->detached;
     lease->view->detached = lease;
     lease->view->attached--;
@@ -61,6 +64,16 @@ static bool bury_if_unused(struct pp_cache *cache, struct pp_entry *entry)
     return true;
 }
 
+static void return_idle_leases(struct pp_entry *entry)
+{
+    for (pinpool_reg_t **link = &entry->leases; *link;) {
+        if (pp_lease_is_held(*link))
+            link = &(*link)->next;
+        else
+            return_to_view(link);
+    }
+}
+
 bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry)
 {
     if (!entry->listed)
@@ -68,11 +81,12 @@ bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry)
     entry->listed = false;
     pp_interval_remove(&cache->listed, &entry->range);
     pp_lru_remove(cache, entry);
-    for (pinpool_reg_t **link = &entry->leases; *link;) {
-        if (pp_lease_revoke(*link))
-            return_to_view(link);
-        else
-            link = &(*link)->next;
+    for (pinpool_reg_t *lease = entry->leases; lease; lease = lease->next)
+        pp_lease_revoke(lease);
+    return_idle_leases(entry);
+    if (entry->leases) {
+        cache->looks_due = 2; /* so that at least one whole interval passes */
+        pp_cache_request_chores(cache);
     }
     if (is_referred_to(entry)) {
         pp_interval_insert(&cache->retired, &entry->range);
@@ -82,7 +96,20 @@ bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry)
     return true;
 }
 
-void pp_lease_detach(pinpool_reg_t *lease)
+void pp_cache_look_again(struct pp_cache *cache)
+{
+    if (!cache->looks_due)
+        return;
+    for (struct pp_interval *range = pp_interval_first_overlap(&cache->retired, 0, UINTPTR_MAX),
+                            *next;
+         range; range = next) {
+        next = pp_interval_next_overlap(range, 0, UINTPTR_MAX);
+        return_idle_leases(pp_entry_of_range(range));
+        bury_if_unused(cache, pp_entry_of_range(range));
+    }
+}
+
+static void detach(pinpool_reg_t *lease)
 {
     struct pp_cache *cache = lease->view->cache;
     struct pp_entry *entry = pp_entry_of_handle(lease->handle);
@@ -101,19 +128,36 @@ void pp_lease_detach(pinpool_reg_t *lease)
     }
 }
 
-void pp_lease_finish(pinpool_reg_t *lease)
+void pp_lease_detach_if_idle(pinpool_reg_t *lease)
+{
+    if (lease->attached && !pp_lease_is_held(lease))
+        detach(lease);
+}
+
+void pp_lease_finish_and_unlock(pinpool_reg_t *lease, enum pp_lowered lowered)
 {
     struct pp_view *view = lease->view;
     struct pp_cache *cache = view->cache;
 
-    /* A parent's cache may have been half closed at the fork. */
-    if (!cache || pp_cache_is_inherited(cache))
-        return;
-    pp_engine_lock();
-    pp_lease_detach(lease);
+    if (lowered == PP_LOWER_UNDER_MUTEX) {
+        atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
+        atomic_fetch_sub_explicit(&lease->state, PP_LEASE_ONE, memory_order_relaxed);
+    }
+    pp_lease_detach_if_idle(lease);
     bool view_is_spent = pp_view_unlink_if_spent(view);
     pp_cache_unpin_dead(cache);
     pp_engine_unlock();
     if (view_is_spent)
         pp_view_free(view);
+}
+
+void pp_lease_finish(pinpool_reg_t *lease, enum pp_lowered lowered)
+{
+    const struct pp_cache *cache = lease->view->cache;
+
+    /* A parent's cache may have been half closed at the fork. */
+    if (!cache || pp_cache_is_inherited(cache))
+        return;
+    pp_engine_lock();
+    pp_lease_finish_and_unlock(lease, lowered);
 }

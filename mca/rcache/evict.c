@@ -82,6 +82,12 @@ static bool unpin_any_dead(struct pp_cache *cache)
     return had_dead;
 }
 
+static bool unpin_any_overlooked(struct pp_cache *cache)
+{
+    pp_cache_look_again(cache);
+    return unpin_any_dead(cache);
+}
+
 bool pp_search_unpin_dead(const struct pp_search *search)
 {
     return for_each_cache(search, unpin_any_dead);
@@ -153,7 +159,8 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
         wanted.objects = PP_MAX(wanted.objects, search->account->used.objects / 8);
     if (pp_search_evict(search, wanted))
         return pp_search_unpin_dead(search);
-    if (await_others(search) || spare_anchors(search))
+    if (for_each_cache(search, unpin_any_overlooked) || await_others(search) ||
+        spare_anchors(search))
         return true;
     if (search->retried_stuck)
         return false;

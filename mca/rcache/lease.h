@@ -9,8 +9,12 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-/* The state word. The count rises only while REVOKED is clear, so "revoked and zero" is reached
-   exactly once, and whoever reaches it detaches the lease. */
+/*
+ * The references held are the count in the state word, less the count in `returned`; both wrap.
+ * Taking one is a locked instruction, which is what makes revoking safe. Giving one back on the
+ * same thread is a plain store, at a fifth of the cost. Once REVOKED is set, the state word changes
+ * only under the mutex, and whoever finds there that nothing is held detaches the lease.
+ */
 #define PP_LEASE_REVOKED 1U
 #define PP_LEASE_ONE 2U
 
@@ -20,7 +24,8 @@ struct pinpool_reg {
     /* In the entry's list, then the view's list of detached leases; under the mutex. It comes first
        because the arena reuses that word. */
     _Alignas(PP_CACHE_LINE) struct pinpool_reg *next;
-    _Atomic uint64_t state;
+    _Atomic uint32_t state;
+    _Atomic uint32_t returned; /* only the view's thread writes it */
     _Atomic uint64_t last_use; /* whoever releases writes it; eviction reads it */
 
     /* The view's thread writes the rest before it hands the lease out. */
@@ -30,6 +35,7 @@ struct pinpool_reg {
     struct pp_view *view;
     unsigned serves; /* the flags that a request may have and still be a hit */
     bool indexed;    /* the view's thread only */
+    bool attached;   /* under the mutex */
     bool ends_entry; /* the PINPOOL_PERSIST lease, whose release retires the entry */
 };
 
@@ -47,7 +53,7 @@ static inline bool pp_lease_covers(const pinpool_reg_t *lease, uintptr_t address
    device's handle under the mutex. */
 static inline bool pp_lease_try_raise(pinpool_reg_t *lease)
 {
-    uint64_t state = atomic_load_explicit(&lease->state, memory_order_relaxed);
+    uint32_t state = atomic_load_explicit(&lease->state, memory_order_relaxed);
 
     while (PP_LIKELY(!(state & PP_LEASE_REVOKED))) {
         if (PP_LIKELY(
@@ -71,35 +77,65 @@ static inline uint64_t pp_clock_tick(void)
     return pp_thread_clock = PP_MAX(pp_thread_clock, shared) + 1;
 }
 
-enum pp_lowered { PP_LOWERED, PP_LOWERED_TO_DETACH, PP_LOWERED_NOTHING };
+enum pp_lowered {
+    PP_LOWERED,
+    PP_LOWERED_NOTHING,  /* no reference was held */
+    PP_LOWERED_REVOKED,  /* pp_lease_finish() must see whether it was the last */
+    PP_LOWER_UNDER_MUTEX /* it is revoked, so pp_lease_finish() must lower it */
+};
 
-/* Release, so that the holder's use comes before the unpin; acquire, for the holder that goes on to
-   detach. The counterpart of both is the same operation in other holders, and pp_lease_revoke(). */
-static inline enum pp_lowered pp_lease_lower(pinpool_reg_t *lease)
-{
-    uint64_t state = atomic_load_explicit(&lease->state, memory_order_relaxed);
-
-    do {
-        if (PP_UNLIKELY(state < PP_LEASE_ONE))
-            return PP_LOWERED_NOTHING;
-        atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
-    } while (PP_UNLIKELY(!atomic_compare_exchange_weak_explicit(
-        &lease->state, &state, state - PP_LEASE_ONE, memory_order_acq_rel, memory_order_relaxed)));
-    return state == (PP_LEASE_ONE | PP_LEASE_REVOKED) ? PP_LOWERED_TO_DETACH : PP_LOWERED;
-}
-
-/* True if this made it "revoked and zero". */
-static inline bool pp_lease_revoke(pinpool_reg_t *lease)
-{
-    return atomic_fetch_or_explicit(&lease->state, PP_LEASE_REVOKED, memory_order_acq_rel) == 0;
-}
-
+/* Acquire, here and for the state word, so that every holder's use comes before the unpin. The
+   counterparts are the two ways to lower. `returned` is read first, so that a race errs towards
+   "held". */
 static inline bool pp_lease_is_held(const pinpool_reg_t *lease)
 {
-    return atomic_load_explicit(&lease->state, memory_order_relaxed) >= PP_LEASE_ONE;
+    uint32_t returned = atomic_load_explicit(&lease->returned, memory_order_acquire);
+
+    return (atomic_load_explicit(&lease->state, memory_order_acquire) & ~PP_LEASE_REVOKED) !=
+           returned;
 }
 
-/* What follows PP_LOWERED_TO_DETACH. It may unpin, so no lock may be held. */
-void pp_lease_finish(pinpool_reg_t *lease);
+/* By the view's thread. A revoker and this may each miss the other's write, while this one's is
+   still in the processor's store buffer. That only delays the unpin: see pp_cache_look_again(). */
+static inline enum pp_lowered pp_lease_lower_own(pinpool_reg_t *lease)
+{
+    uint32_t returned = atomic_load_explicit(&lease->returned, memory_order_relaxed);
+
+    if (PP_UNLIKELY(atomic_load_explicit(&lease->state, memory_order_relaxed) - returned <
+                    PP_LEASE_ONE))
+        return PP_LOWERED_NOTHING;
+    atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
+    atomic_store_explicit(&lease->returned, returned + PP_LEASE_ONE, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    return atomic_load_explicit(&lease->state, memory_order_relaxed) & PP_LEASE_REVOKED
+               ? PP_LOWERED_REVOKED
+               : PP_LOWERED;
+}
+
+/* By any thread. Once it has lowered the count, it must not touch the lease, which may be reused.
+ */
+static inline enum pp_lowered pp_lease_lower_shared(pinpool_reg_t *lease)
+{
+    uint32_t returned = atomic_load_explicit(&lease->returned, memory_order_acquire);
+    uint32_t state = atomic_load_explicit(&lease->state, memory_order_relaxed);
+
+    do {
+        if (state - returned < PP_LEASE_ONE)
+            return PP_LOWERED_NOTHING;
+        if (state & PP_LEASE_REVOKED)
+            return PP_LOWER_UNDER_MUTEX;
+        atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
+    } while (!atomic_compare_exchange_weak_explicit(&lease->state, &state, state - PP_LEASE_ONE,
+                                                    memory_order_release, memory_order_relaxed));
+    return PP_LOWERED;
+}
+
+static inline void pp_lease_revoke(pinpool_reg_t *lease)
+{
+    atomic_fetch_or_explicit(&lease->state, PP_LEASE_REVOKED, memory_order_relaxed);
+}
+
+/* The rest of a release that met a revoked lease. It may unpin, so no lock may be held. */
+void pp_lease_finish(pinpool_reg_t *lease, enum pp_lowered lowered);
 
 #endif

@@ -132,6 +132,8 @@ bool pp_cache_settle(struct pp_cache *cache)
 static void retry_what_is_left(void)
 {
     for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        pp_cache_look_again(cache);
+        cache->looks_due -= cache->looks_due > 0;
         pp_cache_retry_stuck(cache);
         if (cache->unsettled.objects)
             pp_cache_settle(cache);
@@ -152,7 +154,7 @@ int pp_rcache_do_chores(void)
         pp_cache_unpin_dead(cache);
 
     for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next)
-        leftovers |= cache->stuck || cache->unsettled.objects;
+        leftovers |= cache->stuck || cache->unsettled.objects || cache->looks_due;
     if (leftovers && !pp_engine.next_retry)
         pp_engine.next_retry = now + RETRY_INTERVAL_MS * PP_NS_PER_MS;
     /* A request since the last call, even one made just now, earns another call without a wake. */

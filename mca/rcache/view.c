@@ -55,8 +55,8 @@ void pp_view_collect(struct pp_view *view)
 
 static void give_up_lease(pinpool_reg_t *lease)
 {
-    if (pp_lease_revoke(lease))
-        pp_lease_detach(lease);
+    pp_lease_revoke(lease);
+    pp_lease_detach_if_idle(lease);
 }
 
 /* The entries stay cached, and a held lease stays good until it is released. */
@@ -64,6 +64,8 @@ static void give_up_leases(struct pp_view *view)
 {
     pp_index_drain(&view->index, give_up_lease);
     pp_view_collect(view);
+    if (view->cache->dead)
+        pp_cache_request_chores(view->cache);
 }
 
 static void end_thread(void *unused)

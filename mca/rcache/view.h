@@ -56,6 +56,12 @@ static inline bool pp_lease_try_hit(const void *cache, uintptr_t address, size_t
     return true;
 }
 
+static inline enum pp_lowered pp_lease_lower(pinpool_reg_t *lease)
+{
+    return PP_LIKELY(lease->view == pp_current_view) ? pp_lease_lower_own(lease)
+                                                     : pp_lease_lower_shared(lease);
+}
+
 /* With no lock held. */
 
 /* This thread's view, made current; NULL if it has none, or there is no memory for a new one. */

@@ -74,7 +74,7 @@ static PP_NOINLINE int finish_release(pinpool_reg_t *reg, enum pp_lowered lowere
     if (lowered == PP_LOWERED_NOTHING)
         return pp_fail(-EINVAL,
                        reg ? "the registration was already released" : "the registration is NULL");
-    pp_lease_finish(reg);
+    pp_lease_finish(reg, lowered);
     return 0;
 }
 
