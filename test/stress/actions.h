@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a thread of the stress test does. Anything wrong ends the process with a message. */
+#ifndef PP_TEST_STRESS_ACTIONS_H
+#define PP_TEST_STRESS_ACTIONS_H
+
+#include "test/support/oracle/oracle.h"
+
+#include <stdbool.h>
+
+#define OWN_BUFFERS 4
+#define SHARED_BUFFERS 16
+#define SHARED_BUFFER_SIZE ((size_t)32 << 10)
+#define MAILBOXES 4
+
+enum buffer_kind { BUFFER_MAPPED, BUFFER_MALLOCED, BUFFER_FROM_POOL, BUFFER_KINDS };
+
+struct buffer {
+    char *base; /* NULL if there is none */
+    size_t length;
+    enum buffer_kind kind;
+};
+
+struct world {
+    struct oracle *oracle;
+    const char *const *params;
+    bool report_releases;
+    char *shared; /* SHARED_BUFFERS of them, which nobody writes or unmaps */
+    _Atomic(pinpool_reg_t *) mailboxes[MAILBOXES];
+    _Atomic uint64_t checks;
+    _Atomic uint64_t forks;
+};
+
+struct actor {
+    struct world *world;
+    uint64_t random;
+    struct buffer buffers[OWN_BUFFERS];
+};
+
+void act(struct actor *actor);
+void drop_buffers(struct actor *actor);
+void expect_ok(int result, const char *what);
+
+#endif

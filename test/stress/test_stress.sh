@@ -1,0 +1,42 @@
+#!/bin/bash
+# The stress test, briefly: as built, and with assertions under each sanitizer.
+# shellcheck source=test/support/tap.sh
+source "$(dirname "$0")/../support/tap.sh"
+
+stress() {
+    # Older sanitizers cannot cope with the address randomisation of newer kernels.
+    local fixed_layout=(setarch -R)
+    setarch -R true 2>/dev/null || fixed_layout=()
+    "${fixed_layout[@]}" "$builddir/test/stress/$1" 2 "mpool_grdma_directory=$scratch" "${@:2}"
+}
+
+sends_wrong_bytes() {
+    STRESS_REPORTS_NOTHING=1 stress stress monitor=manual 2>&1 | grep 'wrong bytes) gave 1'
+    ((PIPESTATUS[1] == 0))
+}
+
+check_sanitized() {
+    if [[ -x $builddir/test/stress/stress-$1 ]]; then
+        check "stress under $1 ${*:2}" stress "stress-$1" "${@:2}"
+    else
+        skip_for_lack_of "the compiler's $1 runtime" "stress under $1 ${*:2}"
+    fi
+}
+
+if ! "$builddir/contrib/tools/info/pinpool-info" --mca pin uring >/dev/null 2>&1; then
+    skip_for_lack_of io_uring "stress"
+    finish
+fi
+check "stress with default settings" stress stress
+check "stress finds wrong bytes when nothing invalidates" sends_wrong_bytes
+[[ -z ${PINPOOL_TEST_GUEST-} ]] || finish
+
+check "stress with hooks alone, under rdma" stress stress monitor=hooks mpool=rdma
+check "stress with a tiny thread index" stress stress mpool_base_thread_index_limit=3
+export TSAN_OPTIONS=halt_on_error=1
+check_sanitized ubsan
+check_sanitized asan
+check_sanitized tsan
+# Under TSan only userfaultfd works, so this is the way to the path without a system call.
+check_sanitized tsan monitor=manual
+finish
