@@ -1,0 +1,21 @@
+EXTRA_DIST += %D%/packages.txt %D%/test_checkers.sh
+
+if TEST_LEAKS
+HOST_TESTS += %D%/test_checkers.sh
+check_PROGRAMS += %D%/exercise
+%C%_exercise_SOURCES = %D%/exercise.c %D%/workload.c %D%/workload.h
+%C%_exercise_LDADD = libpinpool.la
+%C%_exercise_LDFLAGS = -no-install
+
+if HAVE_CMOCKA
+check_PROGRAMS += %D%/test_growth %D%/test_faults
+HOST_TESTS += %D%/test_growth %D%/test_faults
+%C%_test_growth_SOURCES = %D%/test_growth.c %D%/workload.c %D%/workload.h
+%C%_test_growth_LDADD = $(FOOTPRINT_LIBS) $(PUBLIC_TEST_LIBS)
+%C%_test_growth_LDFLAGS = -no-install
+%C%_test_faults_SOURCES = %D%/test_faults.c %D%/allocator.c %D%/allocator.h %D%/tracer.c \
+	%D%/tracer.h %D%/fault.h
+%C%_test_faults_LDADD = $(FOOTPRINT_LIBS) $(PUBLIC_TEST_LIBS)
+%C%_test_faults_LDFLAGS = -no-install
+endif
+endif
