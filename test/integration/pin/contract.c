@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/integration/pin/contract.h"
 
+#include "test/support/footprint/footprint.h"
+
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -194,4 +196,18 @@ CONTRACT(the_pools_own_memory_is_pinned_with_every_right)
     assert_ok(pinpool_find(pool, block, BUFFER, PINPOOL_ALL_RIGHTS, &reg));
     assert_ok(pinpool_deregister(reg));
     assert_ok(pinpool_close(pool));
+}
+
+CONTRACT(a_closed_pool_leaves_nothing)
+{
+    char *memory = map_memory(BUFFER);
+    struct footprint before;
+
+    for (int round = 0; round < 3; round++) {
+        before = footprint_take(NULL);
+        pinpool_t *pool = open_pool(NULL);
+        walk(pool, memory, 1, BUFFER);
+        assert_ok(pinpool_close(pool));
+    }
+    assert_true(footprint_is_flat(&before, NULL, MIB));
 }

@@ -17,6 +17,7 @@ CONTRACT(unmapped_memory_is_unpinned_unprompted);
 CONTRACT(a_child_pins_for_itself_and_leaves_the_parent_alone);
 CONTRACT(threads_pin_overlapping_ranges_at_once);
 CONTRACT(the_pools_own_memory_is_pinned_with_every_right);
+CONTRACT(a_closed_pool_leaves_nothing);
 
 #define CONTRACT_TESTS \
     PIN_TEST(the_kernel_charges_what_the_pool_counts), \
@@ -27,6 +28,7 @@ CONTRACT(the_pools_own_memory_is_pinned_with_every_right);
         PIN_TEST(a_bad_address_evicts_nothing), PIN_TEST(unmapped_memory_is_unpinned_unprompted), \
         PIN_TEST(a_child_pins_for_itself_and_leaves_the_parent_alone), \
         PIN_TEST(threads_pin_overlapping_ranges_at_once), \
-        PIN_TEST(the_pools_own_memory_is_pinned_with_every_right)
+        PIN_TEST(the_pools_own_memory_is_pinned_with_every_right), \
+        PIN_TEST(a_closed_pool_leaves_nothing)
 
 #endif

@@ -52,17 +52,21 @@ static void assert_can_connect(pinpool_t *pool)
 
 TEST(two_devices_share_one_locked_memory_limit)
 {
+    char *memory = map_memory(16 * BUFFER);
+    pinpool_t *pools[2];
+
     limit_objects("max");
     set_memlock(2 * MIB);
-    pinpool_t *pools[] = {open_rxe0(), open_pool("pin_verbs_device=rxe1")};
-    char *memory = map_memory(16 * BUFFER);
-
+    assert_ok(pinpool_open(NULL, PARAMS("pin_verbs_device=rxe0"), &pools[0]));
+    assert_ok(pinpool_open(NULL, PARAMS("pin_verbs_device=rxe1"), &pools[1]));
     assert_string_equal(device_of(pools[1])->name, "verbs.rxe1");
-    for (size_t i = 0; i < 16; i++) {
-        walk(pools[i % 2], memory + i * BUFFER, 1, BUFFER);
-        assert_in_range(charged(), BUFFER, 2 * MIB / 8 * 7);
+    /* The first fills the limit with idle registrations, which must make way for the second. */
+    for (size_t i = 0; i < 2; i++) {
+        walk(pools[i], memory, 16, BUFFER);
+        assert_int_equal(charged(), 2 * MIB / 8 * 7);
+        assert_int_equal(stats_of(pools[i]).device_refusals, 0);
     }
-    assert_int_equal(stats_of(pools[0]).device_refusals + stats_of(pools[1]).device_refusals, 0);
+    assert_int_equal(stats_of(pools[0]).pinned_bytes, 0);
     assert_ok(pinpool_close(pools[0]));
     assert_ok(pinpool_close(pools[1]));
 }
