@@ -15,6 +15,9 @@ endif
 check-verbs:
 	@$(MAKE) $(AM_MAKEFLAGS) check WHERE=device HOST_TESTS= GUEST_TESTS=
 
+.PHONY: check-programs
+check-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+
 .PHONY: lint
 lint:
 	@$(RUN_TESTS) '' '' '' '$(LINT_TESTS)'
