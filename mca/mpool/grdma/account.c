@@ -170,28 +170,32 @@ static void step_back(struct pp_member *member, unsigned attempt)
         (void)peek(&member->used[PP_LEDGER_BYTES]);
 }
 
+static unsigned weigh(struct pp_member *member, const struct pp_bid *bid)
+{
+    struct pp_shortfall shortfall;
+
+    return bid->draw == PINPOOL_DRAW_FORCE
+               ? 0
+               : pp_member_assess(member, &member->roster, bid, &shortfall);
+}
+
 unsigned pp_grdma_charge(void *share, struct pinpool_amount amount, enum pinpool_draw draw)
 {
     struct pp_member *member = share;
     struct pp_bid bid = pp_member_bid(member, amount, draw);
-    struct pp_shortfall shortfall;
     unsigned short_of = 0;
 
     if (draw == PINPOOL_DRAW_RESERVE)
         draw_no_more_than_needed(member, amount, &bid);
     for (unsigned attempt = 1; attempt <= CHARGE_ATTEMPTS; attempt++) {
-        /* Look first where there are others: a hopeless bid would make theirs fail as well. */
-        if (draw != PINPOOL_DRAW_FORCE && member->roster.extent != 1 &&
-            (short_of = pp_member_assess(member, &member->roster, &bid, &shortfall)))
+        /* Look first: a hopeless bid, once published, would make those of others fail as well. */
+        short_of = weigh(member, &bid);
+        if (short_of)
             break;
         publish_bid(member, &bid);
-        if (draw == PINPOOL_DRAW_FORCE ||
-            !(short_of = pp_member_assess(member, &member->roster, &bid, &shortfall))) {
+        short_of = weigh(member, &bid);
+        if (!short_of) {
             commit(member, &bid);
-            return 0;
-        }
-        if (member->roster.extent == 1) {
-            publish_truth(member);
             break;
         }
         step_back(member, attempt);

@@ -7,11 +7,12 @@
 
 #include <errno.h>
 
-/* Credits and deaths wake nobody, so a waiting member looks for them this often. */
+/* A credit wakes nobody, so a waiting member looks again this often. */
 #define TICK (2 * PP_NS_PER_MS)
 /* After this long without an answer others are asked as well, so one that is stopped costs the
    deadline only if nobody else can help. */
 #define PATIENCE (10 * PP_NS_PER_MS)
+#define TIDY_INTERVAL (50 * PP_NS_PER_MS)
 #define SHORTEST_NUDGE_INTERVAL PP_NS_PER_MS
 #define LONGEST_NUDGE_INTERVAL (64 * PP_NS_PER_MS)
 #define REFUSALS_LAST PP_NS_PER_SECOND
@@ -92,21 +93,24 @@ static void post_level(_Atomic uint64_t *box, uint64_t level)
         ;
 }
 
-static bool ring(struct pp_member *member, const struct lender *lender, uint64_t level)
+/* One that proves dead gives all that it had, and the change of its seal counts as its answer. */
+static void ring(struct pp_member *member, const struct lender *lender, uint64_t level)
 {
+    pp_ledger_reap_slot(&member->ledger, lender->slot);
     uint32_t ticket = ++mailbox_of(member, lender->slot)->rung;
     bool rung = pp_folder_ring(&member->ledger.folder, lender->slot);
+    uint64_t seal = member->borrower.roster.peers[lender->slot].seal;
+    bool gone = member->ledger.book->slots[lender->slot].seal != seal;
 
     member->borrower.loans[lender->slot] = (struct pp_loan){
-        .state = rung ? PP_LOAN_PENDING : PP_LOAN_REFUSED,
+        .state = rung || gone ? PP_LOAN_PENDING : PP_LOAN_REFUSED,
         .unit = lender->unit,
         .ticket = ticket,
-        .seal = member->borrower.roster.peers[lender->slot].seal,
+        .seal = seal,
         .level = level,
         .amount = lender->used - level,
         .rung_at = pp_now_ns(),
     };
-    return rung;
 }
 
 static void forget_loans(struct pp_borrower *borrower)
@@ -162,7 +166,8 @@ static bool call_in(struct pp_member *member, const struct pp_roster_ceiling *ce
     while (expected < missing && pick_lender(member, ceiling, &lender)) {
         uint64_t level = level_for(&lender, missing - expected);
         post_level(&mailbox_of(member, lender.slot)->needed[lender.unit], level);
-        if (ring(member, &lender, level))
+        ring(member, &lender, level);
+        if (member->borrower.loans[lender.slot].state == PP_LOAN_PENDING)
             expected += lender.used - level;
     }
     return true;
@@ -179,12 +184,16 @@ static void await_room(struct pp_member *member, const struct pp_bid *bid)
             bid && bid->used[unit] <= self->share[unit] ? bid->used[unit] : 0;
 }
 
-static void tidy_ledger(struct pp_member *member)
+/* This takes a system call for each member, so it is left out if it was done since then. */
+static void tidy_unless_done_since(struct pp_member *member, uint64_t then)
 {
+    if (member->borrower.last_tidied > then)
+        return;
     if (pp_ledger_label_is_intact(&member->ledger))
         pp_ledger_reap(&member->ledger);
     else
         pp_member_distrust_ledger(member);
+    member->borrower.last_tidied = pp_now_ns();
 }
 
 static unsigned first_unit(unsigned short_of)
@@ -192,39 +201,45 @@ static unsigned first_unit(unsigned short_of)
     return short_of & PINPOOL_SHORT_OF_BYTES ? PP_LEDGER_BYTES : PP_LEDGER_OBJECTS;
 }
 
+enum outlook { FITS, UNDER_WAY, HOPELESS };
+
+static enum outlook look_and_ring(struct pp_member *member, struct pinpool_amount amount,
+                                  enum pinpool_draw draw)
+{
+    struct pp_bid bid = pp_member_bid(member, amount, draw);
+    struct pp_shortfall shortfall;
+
+    collect_answers(member);
+    unsigned short_of = pp_member_assess(member, &member->borrower.roster, &bid, &shortfall);
+    unsigned unit = first_unit(short_of);
+    if (!short_of)
+        return FITS;
+    if (!shortfall.ceiling[unit])
+        return HOPELESS;
+    await_room(member, &bid);
+    return call_in(member, shortfall.ceiling[unit], shortfall.missing[unit]) ? UNDER_WAY : HOPELESS;
+}
+
 static int wait_for_room(struct pp_member *member, struct pinpool_amount amount,
                          enum pinpool_draw draw, uint64_t deadline)
 {
-    bool hopeless = false;
-
-    for (uint64_t tidy_at = 0;;) {
+    for (;;) {
         uint64_t now = pp_now_ns();
-        if (now >= tidy_at) {
-            tidy_ledger(member);
-            tidy_at = now + PATIENCE;
-        }
+        tidy_unless_done_since(member, pp_excess(now, TIDY_INTERVAL));
         uint32_t answers = member->ledger.book->answers;
-        collect_answers(member);
-        struct pp_bid bid = pp_member_bid(member, amount, draw);
-        struct pp_shortfall shortfall;
-        unsigned short_of = pp_member_assess(member, &member->borrower.roster, &bid, &shortfall);
-        unsigned unit = first_unit(short_of);
-        if (!short_of)
-            return 0;
-        if (!shortfall.ceiling[unit])
-            return -EAGAIN;
-        await_room(member, &bid);
-        /* A lender may have credited since the shortfall was taken, so it takes two to give up. */
-        bool was_hopeless = hopeless;
-        hopeless = !call_in(member, shortfall.ceiling[unit], shortfall.missing[unit]);
-        if (hopeless && was_hopeless)
-            return -EAGAIN;
+        enum outlook outlook = look_and_ring(member, amount, draw);
+        /* The room may be a dead member's, or may have been credited while we were adding up. */
+        if (outlook == HOPELESS || (outlook == UNDER_WAY && now >= deadline)) {
+            tidy_unless_done_since(member, now);
+            outlook = look_and_ring(member, amount, draw);
+        }
+        if (outlook != UNDER_WAY)
+            return outlook == FITS ? 0 : -EAGAIN;
         if (now >= deadline) {
             mark_overdue(member);
             return -EAGAIN;
         }
-        if (!hopeless)
-            pp_book_wait(member->ledger.book, answers, PP_MIN(TICK, deadline - now));
+        pp_book_wait(member->ledger.book, answers, PP_MIN(TICK, deadline - now));
     }
 }
 
@@ -333,7 +348,7 @@ void pp_grdma_note_pressure(void *share, struct pinpool_amount amount)
             afresh || review_nudge(member)
                 ? SHORTEST_NUDGE_INTERVAL
                 : PP_MIN(2 * borrower->nudge_interval, LONGEST_NUDGE_INTERVAL);
-        tidy_ledger(member);
+        tidy_unless_done_since(member, pp_excess(now, TIDY_INTERVAL));
         nudge(member, amount);
         borrower->last_nudge = pp_now_ns();
     }

@@ -94,7 +94,10 @@ static int enter_ledger(struct pp_ledger *ledger)
         return pp_fail(in_use ? -EPROTO : -EAGAIN, "%s/ledger %s", ledger->folder.path, fault);
     }
     int error = pp_book_attach(&ledger->label, false, &ledger->book);
-    return error == -EIDRM ? -EAGAIN : error;
+    if (error)
+        return pp_fail(error == -EIDRM ? -EAGAIN : error, "%s: %s", ledger->folder.path,
+                       pinpool_last_error());
+    return 0;
 }
 
 static int lock_vacant_slot(struct pp_ledger *ledger)
@@ -163,10 +166,11 @@ int pp_ledger_join(struct pp_ledger *ledger, const char *directory, const char *
     }
 }
 
+/* In this order, so that whoever finds the bell gone also finds the slot vacant. */
 static void vacate(const struct pp_ledger *ledger, unsigned slot)
 {
-    pp_folder_remove_bell(&ledger->folder, slot);
     pp_book_vacate(ledger->book, slot);
+    pp_folder_remove_bell(&ledger->folder, slot);
 }
 
 /* Each lets go before it tries to be alone, so of several that leave at once the last succeeds. */
@@ -203,17 +207,22 @@ void pp_ledger_leave(struct pp_ledger *ledger)
     ledger->own = NULL;
 }
 
+void pp_ledger_reap_slot(const struct pp_ledger *ledger, unsigned slot)
+{
+    const struct pp_slot *other = &ledger->book->slots[slot];
+
+    if (other != ledger->own && other->seal && lock_slot(ledger, F_WRLCK, slot) == 0) {
+        vacate(ledger, slot);
+        lock_slot(ledger, F_UNLCK, slot);
+    }
+}
+
 void pp_ledger_reap(const struct pp_ledger *ledger)
 {
     uint64_t extent = ledger->book->extent;
 
-    for (unsigned slot = 0; slot < PP_MIN(extent, PP_LEDGER_SLOTS); slot++) {
-        const struct pp_slot *other = &ledger->book->slots[slot];
-        if (other != ledger->own && other->seal && lock_slot(ledger, F_WRLCK, slot) == 0) {
-            vacate(ledger, slot);
-            lock_slot(ledger, F_UNLCK, slot);
-        }
-    }
+    for (unsigned slot = 0; slot < PP_MIN(extent, PP_LEDGER_SLOTS); slot++)
+        pp_ledger_reap_slot(ledger, slot);
 }
 
 bool pp_ledger_label_is_intact(const struct pp_ledger *ledger)

@@ -24,8 +24,9 @@ int pp_ledger_join(struct pp_ledger *ledger, const char *directory, const char *
                    const struct pp_tenant *tenant, uint64_t deadline);
 void pp_ledger_leave(struct pp_ledger *ledger);
 
-/* Vacates the slots of dead members. Threads share the locks, so only one at a time may call it. */
+/* Vacate the slots of dead members. Threads share the locks, so only one at a time may call. */
 void pp_ledger_reap(const struct pp_ledger *ledger);
+void pp_ledger_reap_slot(const struct pp_ledger *ledger, unsigned slot);
 /* Whether the label is still in place and unchanged. If not, newcomers are not joining us. */
 bool pp_ledger_label_is_intact(const struct pp_ledger *ledger);
 

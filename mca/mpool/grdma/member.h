@@ -29,6 +29,7 @@ struct pp_loan {
    roster of their own. */
 struct pp_borrower {
     pthread_mutex_t lock;
+    uint64_t last_tidied;
     uint64_t last_nudge;
     uint64_t nudge_interval;
     struct pp_loan loans[PP_LEDGER_SLOTS];

@@ -40,8 +40,8 @@ int scene_tear_down(void **state)
 {
     (void)state;
     for (size_t i = 0; i < MAX_CHILDREN; i++) {
-        if (children[i])
-            scene_kill(children[i]);
+        if (children[i] && kill(children[i], SIGKILL) == 0)
+            scene_wait(children[i]);
     }
     unsigned left = scene_count_files();
     if (left)
@@ -127,7 +127,7 @@ int scene_wait(pid_t child)
 void scene_kill(pid_t child)
 {
     kill(child, SIGKILL);
-    scene_wait(child);
+    assert_int_equal(scene_wait(child), SIGKILL);
 }
 
 void scene_stop(pid_t child)

@@ -27,7 +27,7 @@
 
 struct scene {
     char directory[64];
-    char directory_param[96]; /* for pinpool_open() */
+    char directory_param[96];  /* for pinpool_open() */
     _Atomic unsigned warnings; /* from grdma, in this process */
     char last_warning[1024];
 };
@@ -41,13 +41,14 @@ int scene_tear_down(void **state);
 /* Files and folders anywhere below the directory. */
 unsigned scene_count_files(void);
 void scene_remove_files(void);
-/* System V segments that this process made and that still exist. */
+/* System V segments that this maker made and that still exist. */
 unsigned scene_count_segments(pid_t maker);
 
 /* fork(), for a child that dies with the test and that scene_tear_down() knows of. */
 pid_t scene_fork(void);
 /* The child's status, as from waitpid(). */
 int scene_wait(pid_t child);
+/* Fails if it had ended by itself. */
 void scene_kill(pid_t child);
 /* Returns once it is stopped. */
 void scene_stop(pid_t child);
