@@ -4,6 +4,7 @@
  * tree, and a page is unlocked when no range covers it any more. A handle is a node of that tree.
  */
 #include "mca/pin/base/pin.h"
+#include "opal/sys/mappings/mappings.h"
 #include "opal/util/fork.h"
 #include "opal/util/interval_tree.h"
 #include "opal/util/pages.h"
@@ -18,6 +19,10 @@
 #ifndef MADV_COLD
 #define MADV_COLD 20
 #endif
+
+/* A locked range adds up to two mappings, and a pool may use a quarter of those that the process
+   can have: at the limit, the program's own mmap fails. */
+#define MAPPING_LIMIT_PER_RANGE 8
 
 /* A range joins before it is locked, and pages are unlocked under the mutex. So an unlock either
    sees a new range or comes before that range's mlock. */
@@ -146,6 +151,7 @@ static int open_component(__attribute__((unused)) const struct pinpool_host *hos
         .handle_size = sizeof(struct pp_interval),
         .register_mem = register_mem,
         .deregister_mem = deregister_mem,
+        .max_pool_registrations = pp_mappings_limit() / MAPPING_LIMIT_PER_RANGE,
         .memlock = PINPOOL_MEMLOCK_LOCKED,
     };
     return 0;

@@ -21,6 +21,17 @@ struct table_request {
 };
 #define TABLE_IS_SPARSE 1U
 
+/* Likewise struct io_uring_sync_cancel_reg, its opcode and IORING_ASYNC_CANCEL_ANY. */
+struct cancel_request {
+    uint64_t user_data;
+    int32_t fd;
+    uint32_t flags;
+    struct __kernel_timespec timeout;
+    uint64_t reserved[4];
+};
+#define REGISTER_SYNC_CANCEL 24U
+#define CANCEL_ANY (1U << 2)
+
 int pp_ring_open(struct io_uring *ring, unsigned entries)
 {
     int error = io_uring_queue_init(entries, ring, 0);
@@ -46,6 +57,13 @@ int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned cou
             return -errno;
     }
     return 0;
+}
+
+void pp_ring_cancel_all(int fd)
+{
+    const struct cancel_request request = {.flags = CANCEL_ANY, .timeout.tv_sec = 1};
+
+    pp_ring_register(fd, REGISTER_SYNC_CANCEL, &request, 1);
 }
 
 int pp_ring_create_table(int fd, unsigned slots)

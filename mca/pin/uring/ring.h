@@ -15,6 +15,9 @@ void pp_ring_close(struct io_uring *ring);
    go through a descriptor that is registered to one thread. */
 int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned count);
 
+/* Ends all pending I/O, from Linux 6.0 on. */
+void pp_ring_cancel_all(int fd);
+
 int pp_ring_create_table(int fd, unsigned slots);
 /* NULL and 0 empty the slot. After a failure the slot is as it was. */
 int pp_ring_set_slot(int fd, unsigned slot, void *base, size_t length);

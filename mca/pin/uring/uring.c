@@ -82,9 +82,13 @@ static int settle(void *context)
 static void close_device(void *context)
 {
     struct uring *uring = context;
+    bool owns_ring = uring->ring == &uring->own_ring;
 
+    /* A helper that waits for the I/O would keep the ring open, and so the I/O pending. */
+    if (owns_ring && uring->refunds.helper_runs)
+        pp_ring_cancel_all(uring->ring->ring_fd);
     pp_refunds_finish(&uring->refunds, uring->table_is_on_loan);
-    if (uring->ring == &uring->own_ring)
+    if (owns_ring)
         pp_ring_close(uring->ring);
     free(uring);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/integration/pin/contract.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -117,6 +118,18 @@ TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there)
     assert_ok(pinpool_close(pool));
 }
 
+TEST(a_pool_leaves_the_program_most_of_its_mappings)
+{
+    pinpool_t *pool = open_pool(NULL);
+    FILE *file = fopen("/proc/sys/vm/max_map_count", "re");
+    char limit[32];
+
+    assert_non_null(fgets(limit, sizeof limit, file));
+    (void)fclose(file);
+    assert_in_range(2 * stats_of(pool).limit_registrations, 1, strtoull(limit, NULL, 10) / 4);
+    assert_ok(pinpool_close(pool));
+}
+
 TEST(read_only_memory_can_be_locked)
 {
     pinpool_t *pool = open_pool(NULL);
@@ -156,6 +169,7 @@ int main(void)
         PIN_TEST(pages_behind_holes_are_unlocked),
         PIN_TEST(memory_that_replaces_a_held_range_is_locked_and_stays_so),
         PIN_TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there),
+        PIN_TEST(a_pool_leaves_the_program_most_of_its_mappings),
         PIN_TEST(read_only_memory_can_be_locked),
         PIN_TEST(a_program_that_locked_everything_keeps_its_locks),
     };

@@ -247,6 +247,31 @@ TEST(eviction_works_on_a_ring_with_a_file_table)
     assert_ok(pinpool_close(pool));
 }
 
+static void start_reading(pinpool_t *pool, char *memory, int ends[2])
+{
+    struct io_uring *ring = pinpool_uring_ring(pool);
+    int slot = pinpool_uring_index(hold(pool, memory, 1));
+
+    assert_return_code(pipe(ends), errno);
+    io_uring_prep_read_fixed(io_uring_get_sqe(ring), ends[0], memory, 1, 0, slot);
+    assert_int_equal(io_uring_submit(ring), 1);
+}
+
+TEST(closing_ends_the_io_on_the_pools_own_ring)
+{
+    struct footprint before = footprint_take(NULL);
+    pinpool_t *pool = open_pool(NULL);
+    int ends[2];
+
+    start_reading(pool, map_memory(BUFFER), ends);
+    assert_ok(pinpool_close_force(pool));
+    assert_true(charged_becomes(0));
+    close(ends[0]);
+    close(ends[1]);
+    before.mappings = UINT32_MAX;
+    assert_true(footprint_is_flat(&before, NULL, GIB));
+}
+
 /* Before Linux 6.13, pending I/O holds up the refund of every slot that is emptied after it. */
 TEST(pending_io_makes_no_call_hang)
 {
@@ -259,10 +284,7 @@ TEST(pending_io_makes_no_call_hang)
     open_ring(&ring);
     struct footprint before = footprint_take(NULL);
     assert_ok(pinpool_uring_open(&ring, NULL, &pool));
-    assert_return_code(pipe(ends), errno);
-    io_uring_prep_read_fixed(io_uring_get_sqe(&ring), ends[0], memory, 1, 0,
-                             pinpool_uring_index(hold(pool, memory, 1)));
-    assert_int_equal(io_uring_submit(&ring), 1);
+    start_reading(pool, memory, ends);
 
     set_memlock(MIB + BUFFER);
     walk(pool, memory + MIB, 1, MIB);
@@ -299,6 +321,7 @@ int main(void)
         PIN_TEST(a_child_does_not_share_the_pools_ring),
         PIN_TEST(the_charge_of_a_process_that_has_ended_is_outwaited),
         PIN_TEST(eviction_works_on_a_ring_with_a_file_table),
+        PIN_TEST(closing_ends_the_io_on_the_pools_own_ring),
         PIN_TEST(pending_io_makes_no_call_hang),
     };
 
