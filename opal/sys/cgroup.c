@@ -136,30 +136,42 @@ static bool move_to_parent(struct group *group)
     return slash != NULL;
 }
 
-/* Lines such as "mlx5_0 hca_handle=2 hca_object=max". */
-static int parse_objects(struct pp_span text, const char *device, uint64_t *objects)
+/* Lines such as "mlx5_0 hca_handle=2 hca_object=max". An empty device becomes the one with the
+ * fewest. */
+static int parse_objects(struct pp_span text, char device[PP_RDMA_NAME_MAX], uint64_t *objects)
 {
-    for (struct pp_span line, word; pp_span_cut(&text, '\n', &line);) {
-        if (!pp_span_word(&line, &word) || !pp_span_is(word, device))
+    bool any = !device[0];
+    int error = -ENOENT;
+    uint64_t number;
+
+    for (struct pp_span line, name, word; pp_span_cut(&text, '\n', &line);) {
+        if (!pp_span_word(&line, &name) || !(any || pp_span_is(name, device)))
             continue;
-        while (pp_span_word(&line, &word))
-            if (pp_span_skip(&word, "hca_object="))
-                return pp_span_limit(word, objects) ? 0 : -EBADMSG;
+        while (pp_span_word(&line, &word) && !pp_span_skip(&word, "hca_object="))
+            continue;
+        if (!pp_span_limit(word, &number))
+            return -EBADMSG;
+        if (error || number < *objects) {
+            (void)snprintf(device, PP_RDMA_NAME_MAX, "%.*s", PP_SPAN_ARGS(name));
+            *objects = number;
+            error = 0;
+        }
     }
-    return -ENOENT;
+    return error;
 }
 
-static int read_amount(const struct pp_root *root, const struct resource *resource,
-                       const char *folder, const char *name, uint64_t *amount)
+/* device is NULL for memory. */
+static int read_amount(const struct pp_root *root, char *device, const char *folder,
+                       const char *name, uint64_t *amount)
 {
     struct pp_file file;
 
-    if (!resource->device)
+    if (!device)
         return pp_root_read_number(root, amount, "%s/%s", folder, name);
     int error = pp_root_read(root, &file, "%s/%s", folder, name);
     if (error)
         return error;
-    error = parse_objects(pp_span_of(file.text), resource->device, amount);
+    error = parse_objects(pp_span_of(file.text), device, amount);
     free(file.text);
     return error;
 }
@@ -176,16 +188,19 @@ static int weigh_group(const struct pp_root *root, const struct resource *resour
     const char *name = resource->limit_file[group->version];
     struct pp_cgroup_limit level = {0};
     struct stat status;
-    uint64_t limit;
-    int error = read_amount(root, resource, group->folder, name, &limit);
+    char *device = resource->device ? level.device : NULL;
+    uint64_t limit = UINT64_MAX;
 
+    if (device)
+        (void)snprintf(device, sizeof level.device, "%s", resource->device);
+    int error = read_amount(root, device, group->folder, name, &limit);
     if (error || limit >= V1_UNLIMITED)
         return error == -ENOENT ? 0 : error;
     pp_fact_set(&level.limit, limit, "%s/%s", group->folder, name);
     if (pp_root_stat(root, group->folder, &status) == 0)
         level.inode = status.st_ino;
     if (choice == PP_CGROUP_FULLEST)
-        level.use_is_known = read_amount(root, resource, group->folder,
+        level.use_is_known = read_amount(root, device, group->folder,
                                          resource->use_file[group->version], &level.used) == 0;
     if (room(&level) < room(found))
         *found = level;

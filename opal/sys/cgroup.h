@@ -4,6 +4,7 @@
 #define PP_OPAL_SYS_CGROUP_H
 
 #include "opal/sys/process.h"
+#include "opal/sys/rdma.h"
 #include "opal/sys/scan.h"
 
 /* Which group's limit to give, where several on the way to the top have one. */
@@ -15,6 +16,7 @@ enum pp_cgroup_choice {
 struct pp_cgroup_limit {
     struct pp_fact limit; /* UINT64_MAX if no group has one; otherwise its origin is the file */
     uint64_t inode;       /* of that group's folder, or 0 */
+    char device[PP_RDMA_NAME_MAX];
     bool use_is_known;
     uint64_t used;
 };
@@ -25,7 +27,8 @@ bool pp_cgroup_path(struct pp_span groups, const char *controller, struct pp_spa
 
 void pp_cgroup_memory(struct pp_process process, enum pp_cgroup_choice choice,
                       struct pp_cgroup_limit *found);
-/* hca_object, which counts registrations, queues and protection domains alike. */
+/* hca_object, which counts registrations, queues and protection domains alike. The device ""
+   stands for the one with the smallest limit. */
 void pp_cgroup_rdma(struct pp_process process, const char *device, enum pp_cgroup_choice choice,
                     struct pp_cgroup_limit *found);
 

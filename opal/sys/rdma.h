@@ -6,6 +6,7 @@
 #include "opal/sys/root.h"
 
 #define PP_RDMA_CLASS "/sys/class/infiniband"
+#define PP_RDMA_NAME_MAX 64
 
 /* The drivers that keep registered pages in a table of a fixed size. */
 enum pp_rdma_driver { PP_RDMA_OTHER, PP_RDMA_MLX4, PP_RDMA_MTHCA };

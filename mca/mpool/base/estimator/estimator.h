@@ -5,6 +5,7 @@
 
 #include "mca/base/mca.h"
 #include "opal/sys/launcher.h"
+#include "opal/sys/rdma.h"
 
 #include <pinpool/component_mpool.h>
 
@@ -59,7 +60,7 @@ struct pp_estimate {
     /* For looking again when the device refuses. */
     struct pp_process process;
     enum pinpool_memlock memlock;
-    char rdma_name[64]; /* or empty */
+    char rdma_name[PP_RDMA_NAME_MAX]; /* or empty */
 };
 
 /* The numbers of the parameters mpool_base_*. */

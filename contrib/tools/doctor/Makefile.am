@@ -1,0 +1,25 @@
+if HAVE_JANSSON
+# All but main(), so that the fuzzers can use it too.
+noinst_LTLIBRARIES += %D%/libdoctor.la
+%C%_libdoctor_la_SOURCES = \
+	%D%/account.c %D%/account.h \
+	%D%/ceilings.c %D%/ceilings.h %D%/neighbours.c \
+	%D%/config.c %D%/config.h \
+	%D%/devices.c %D%/devices.h %D%/regions.c %D%/trial.c \
+	%D%/diagnose.c %D%/diagnose.h %D%/report_json.c %D%/report_text.c \
+	%D%/exam.c %D%/exam.h \
+	%D%/limits_conf.c %D%/limits_conf.h \
+	%D%/limits_line.c %D%/limits_line.h \
+	%D%/origin.c %D%/origin.h %D%/origin_batch.c %D%/origin_container.c \
+	%D%/origin_login.c %D%/origin_systemd.c \
+	%D%/processes.c %D%/processes.h \
+	%D%/record.c %D%/record.h \
+	%D%/startup.c %D%/startup.h \
+	%D%/units.c %D%/units.h
+%C%_libdoctor_la_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+
+bin_PROGRAMS += %D%/pinpool-doctor
+%C%_pinpool_doctor_SOURCES = %D%/main.c
+%C%_pinpool_doctor_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
+%C%_pinpool_doctor_LDADD = %D%/libdoctor.la $(TOOL_LIBS)
+endif

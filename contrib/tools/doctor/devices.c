@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "contrib/tools/doctor/devices.h"
+
+#include "contrib/tools/doctor/record.h"
+#include "mca/mpool/base/catalog.h"
+#include "opal/sys/rdma.h"
+#include "opal/util/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+int open_pin_device(const char *rdma_name, struct pinpool_device *device)
+{
+    const char *wanted = rdma_name ? "verbs" : "mlock";
+    char choice[300];
+    const char *const params[] = {"param_files=none", rdma_name ? choice : NULL, NULL};
+    const struct pinpool_component *const *component = pp_catalog.components;
+    struct pp_mca *mca;
+
+    while (*component &&
+           (strcmp((*component)->framework, "pin") != 0 || strcmp((*component)->name, wanted) != 0))
+        component++;
+    if (!*component)
+        return pp_fail(-ENOSYS, "this pinpool was built without %s", wanted);
+    (void)snprintf(choice, sizeof choice, "pin_verbs_device=%s", rdma_name ? rdma_name : "");
+    int error = pp_mca_open(&pp_catalog, params, &mca);
+    if (error)
+        return error;
+    *device = (struct pinpool_device){0};
+    error = ((const struct pinpool_pin_component *)*component)->open(pp_mca_host(mca), device);
+    pp_mca_close(mca);
+    return error;
+}
+
+static const char *extra_path(struct exam *exam, const struct device *device, const char *name)
+{
+    return exam_text(exam, RECORD_EXTRAS "/devices/%s/%s", device->name, name);
+}
+
+static void take_figure(struct exam *exam, const struct device *device, const char *name,
+                        uint64_t value, struct pp_fact *fact)
+{
+    pp_fact_set(fact, value, "%s", device->name);
+    record_file(exam->recorder, extra_path(exam, device, name),
+                pp_span_of(exam_text(exam, "%" PRIu64 "\n", value)), NULL);
+}
+
+static void replay_figure(struct exam *exam, const struct device *device, const char *name,
+                          struct pp_fact *fact)
+{
+    uint64_t value;
+
+    if (pp_root_read_number(&exam->quiet, &value, "%s", extra_path(exam, device, name)) == 0)
+        take_figure(exam, device, name, value, fact);
+}
+
+static void query(struct exam *exam, struct device *device)
+{
+    struct pinpool_device pin;
+    uint64_t count;
+
+    if (count_regions(device->name, &count) == 0)
+        take_figure(exam, device, "mr_count", count, &device->mr_count);
+    if (open_pin_device(device->name, &pin) != 0) {
+        exam_gap(exam, "max_mr and max_mr_size of %s: %s", device->name, pinpool_last_error());
+        return;
+    }
+    if (pin.max_registrations)
+        take_figure(exam, device, "max_mr", pin.max_registrations, &device->max_mr);
+    take_figure(exam, device, "max_mr_size", pin.max_length ? pin.max_length : UINT64_MAX,
+                &device->max_mr_size);
+    pin.close(pin.context);
+}
+
+void read_devices(struct exam *exam)
+{
+    struct pp_names names;
+    int error = pp_root_list(&exam->quiet, PP_RDMA_CLASS, &names);
+
+    if (error && error != -ENOENT)
+        exam_gap(exam, PP_RDMA_CLASS ": %s", pp_root_error(error));
+    if (names.count > MAX_DEVICES)
+        exam_gap(exam, "RDMA devices after the first %d", MAX_DEVICES);
+    for (size_t i = 0; i < PP_MIN(names.count, MAX_DEVICES); i++) {
+        struct device *device = &exam->devices[exam->device_count++];
+
+        device->name = exam_text(exam, "%s", names.items[i]);
+        record_folder(exam->recorder, exam_text(exam, PP_RDMA_CLASS "/%s", device->name));
+        if (pp_root_is_live(&exam->root)) {
+            query(exam, device);
+        } else {
+            replay_figure(exam, device, "max_mr", &device->max_mr);
+            replay_figure(exam, device, "max_mr_size", &device->max_mr_size);
+            replay_figure(exam, device, "mr_count", &device->mr_count);
+        }
+    }
+    pp_names_free(&names);
+}
