@@ -3,6 +3,7 @@
 #include "mca/rcache/miss.h"
 
 #include <errno.h>
+#include <time.h>
 
 #define ALWAYS_NEW (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 #define NEVER_KEPT (PINPOOL_CACHE_BYPASS | PINPOOL_FOREIGN_MEMORY)
@@ -221,6 +222,17 @@ bool pp_cache_release_handle(struct pp_cache *cache, void *handle)
            release_any_lease(entry);
 }
 
+/* A late event about the address's last mapping would retire the anchor. That is safe, so the wait
+   is bounded, but its blocks would no longer be hits. */
+static void outwait_events(const struct pp_cache *cache)
+{
+    const struct timespec pause = {.tv_nsec = 20000};
+
+    for (int tries = 1000; tries && !pp_monitor_is_quiet(cache->config.monitors); tries--)
+        nanosleep(&pause, NULL);
+    pass_gate();
+}
+
 int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request, bool last_try,
                         struct pp_entry **anchor, struct pp_failure *failure)
 {
@@ -231,8 +243,7 @@ int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request
                            .last_try = last_try,
                            .address_checked = true};
 
-    /* A late event about the address's last mapping would retire the anchor. */
-    pass_gate();
+    outwait_events(cache);
     pp_engine_lock();
     int error = pp_miss_prepare(cache) ? pp_miss_pin(&miss) : no_memory(failure);
     if (!error) {
