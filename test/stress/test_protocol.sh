@@ -5,11 +5,15 @@ source "$(dirname "$0")/../support/tap.sh"
 
 verify() {
     cp "$srcdir/test/stress/protocol.pml" "$scratch" && cd "$scratch" &&
-        spin "$@" -a protocol.pml && "${CC:-cc}" -w -DSAFETY -DNOBOUNDCHECK -o pan pan.c &&
+        spin "$@" -a protocol.pml && "${CC:-cc}" -w "$optimise" -DSAFETY -DNOBOUNDCHECK -o pan pan.c &&
         ./pan -n -w22 | tee verdict
 }
 
+# Optimising pays only for a search that runs to its end.
+optimise=-O0
+
 holds() {
+    optimise=-O1
     verify "$@" && grep -q 'errors: 0$' verdict && ! grep -qE 'not completed|too small' verdict
 }
 

@@ -24,6 +24,14 @@ CACHE_CONTENDERS += %D%/with-ucx
 %C%_with_ucx_LDFLAGS = -no-install
 endif
 
+if HAVE_OPENMPI
+CACHE_CONTENDERS += %D%/with-openmpi
+%C%_with_openmpi_SOURCES = %D%/with_openmpi.c
+%C%_with_openmpi_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+%C%_with_openmpi_LDADD = %D%/libworkloads.la $(OPAL_LIBS)
+%C%_with_openmpi_LDFLAGS = -no-install
+endif
+
 check_PROGRAMS += $(CACHE_CONTENDERS)
 .PHONY: bench-programs
 bench-programs: $(CACHE_CONTENDERS)

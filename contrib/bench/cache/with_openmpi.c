@@ -6,6 +6,7 @@
 #include <opal/mca/rcache/base/base.h>
 #include <opal/runtime/opal.h>
 #include <opal/runtime/opal_params.h>
+#include <stdio.h>
 
 static mca_rcache_base_module_t *cache;
 
@@ -49,7 +50,11 @@ static int deregister_mem(void *context, mca_rcache_base_registration_t *reg)
 
 const char *contender_name(void)
 {
-    return "Open MPI " OPAL_VERSION;
+    static char name[32];
+
+    (void)snprintf(name, sizeof name, "Open MPI %d.%d.%d", OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION,
+                   OPAL_RELEASE_VERSION);
+    return name;
 }
 
 void contender_open(const struct cache_options *options)
