@@ -202,10 +202,24 @@ static int check_request(const struct pp_heap *heap, size_t size, size_t alignme
     return 0;
 }
 
-static struct request run_request(size_t size, size_t alignment, bool last_try)
+static int allocate(struct pp_heap *heap, size_t size, size_t alignment, bool last_try,
+                    void **block)
 {
-    return (struct request){PP_MARK_RUN, pp_round_up(size, PP_HEAP_UNIT),
-                            PP_MAX(alignment, PP_HEAP_UNIT), last_try};
+    size = PP_MAX(size, 1);
+    struct request run = {PP_MARK_RUN, pp_round_up(size, PP_HEAP_UNIT),
+                          PP_MAX(alignment, PP_HEAP_UNIT), last_try};
+
+    if (size <= PP_HEAP_LARGEST_CLASS_SIZE && alignment <= PP_HEAP_UNIT) {
+        unsigned size_class = pp_size_class(pp_round_up(size, PP_MAX(alignment, 1)));
+        size_t slab = pp_slab_length(size_class);
+        /* When room is short, a run of the block's own may still fit where its slab does not. */
+        bool run_is_shorter = run.length < slab;
+        struct request small = {size_class + 1, slab, PP_HEAP_UNIT, last_try && !run_is_shorter};
+        int error = serve(heap, &small, block);
+        if (!run_is_shorter || !is_shortage(error))
+            return error;
+    }
+    return serve(heap, &run, block);
 }
 
 static PP_NOINLINE int alloc_slowly(struct pp_heap *heap, size_t size, size_t alignment,
@@ -213,20 +227,7 @@ static PP_NOINLINE int alloc_slowly(struct pp_heap *heap, size_t size, size_t al
 {
     int error = check_request(heap, size, alignment, block);
 
-    if (error)
-        return error;
-    size = PP_MAX(size, 1);
-    struct request run = run_request(size, alignment, true);
-    if (size <= PP_HEAP_LARGEST_CLASS_SIZE && alignment <= PP_HEAP_UNIT) {
-        unsigned size_class = pp_size_class(pp_round_up(size, PP_MAX(alignment, 1)));
-        size_t slab = pp_slab_length(size_class);
-        /* When room is short, a run of the block's own may still fit where its slab does not. */
-        struct request small = {size_class + 1, slab, PP_HEAP_UNIT, slab <= run.length};
-        error = serve(heap, &small, block);
-        if (small.last_try || !is_shortage(error))
-            return error;
-    }
-    return serve(heap, &run, block);
+    return error ? error : allocate(heap, size, alignment, true, block);
 }
 
 int pp_heap_alloc(struct pp_heap *heap, size_t size, size_t alignment, void **block)
@@ -307,19 +308,6 @@ static size_t capacity_of(struct pp_heap *heap, const void *block)
     return capacity;
 }
 
-/* A large block that grows by small steps gets a quarter more, or every step would copy it. */
-static int alloc_successor(struct pp_heap *heap, size_t capacity, size_t size, size_t alignment,
-                           void **block)
-{
-    size_t roomy = capacity + capacity / 4;
-    struct request request = run_request(roomy, alignment, false);
-
-    if (size > PP_MAX(capacity, PP_HEAP_LARGEST_CLASS_SIZE) && size < roomy &&
-        serve(heap, &request, block) == 0)
-        return 0;
-    return pp_heap_alloc(heap, size, alignment, block);
-}
-
 int pp_heap_realloc(struct pp_heap *heap, size_t size, size_t alignment, void **block)
 {
     int error = check_request(heap, size, alignment, block);
@@ -335,7 +323,11 @@ int pp_heap_realloc(struct pp_heap *heap, size_t size, size_t alignment, void **
     bool can_stay = size <= capacity && (uintptr_t)old % PP_MAX(alignment, 1) == 0;
     if (can_stay && PP_MAX(PP_MAX(size, alignment), PP_HEAP_GRAIN) > capacity / 2)
         return 0;
-    error = alloc_successor(heap, capacity, size, alignment, block);
+    /* A large block that grows by small steps gets a quarter more, or every step would copy it. */
+    size_t roomy = capacity + capacity / 4;
+    bool creeps = size > PP_MAX(capacity, PP_HEAP_LARGEST_CLASS_SIZE) && size < roomy;
+    if (!creeps || allocate(heap, roomy, alignment, false, block) != 0)
+        error = allocate(heap, size, alignment, !can_stay, block);
     if (error)
         return can_stay ? 0 : error;
     memcpy(*block, old, PP_MIN(size, capacity));
