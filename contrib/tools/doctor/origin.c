@@ -259,9 +259,8 @@ static void trace_low_limit(struct trace *trace)
         report_soft_limit(exam, trace->of_soft_limit);
     exam->origin = (before ? before->next : exam->findings)->id;
     remark_on_startup_lines(trace);
-    if (!trace->passed_login && limits_conf_suffices(exam, &trace->conf) &&
-        strcmp(exam->origin, "shell") != 0 && strcmp(exam->origin, "process") != 0 &&
-        !trace->of_soft_limit)
+    if (limits_conf_suffices(exam, &trace->conf) &&
+        !pp_span_lists(pp_span_of("pam,shell,process,soft_limit"), ',', exam->origin))
         exam_remark(
             exam, &trace->conf.hard.place, NULL,
             "does not apply: only a login through PAM, such as ssh or su, reads it, and this "
