@@ -7,7 +7,6 @@
 #include "contrib/openmpi/plugin.h"
 
 #include <opal/mca/mpool/base/base.h>
-#include <stdatomic.h>
 #include <string.h>
 
 #define PRIORITY_BY_NAME 100 /* as the stock hugepage pool answers to its own */

@@ -7,11 +7,12 @@ AC_ARG_WITH([openmpi-plugindir], [AS_HELP_STRING([--with-openmpi-plugindir=DIR],
     [with_openmpi_plugindir='${pkglibdir}/openmpi'])
 AC_SUBST([openmpidir], [$with_openmpi_plugindir])
 
-pp_openmpi_config() {
+# pp_openmpi_config_of MODULE OPTION
+pp_openmpi_config_of() {
     AS_CASE([$with_openmpi],
         [/*], [PKG_CONFIG_PATH="$with_openmpi/lib/pkgconfig:$with_openmpi/lib64/pkgconfig" \
-                   $PKG_CONFIG "$[]@" ompi-c],
-        [$PKG_CONFIG "$[]@" ompi-c]) 2>&AS_MESSAGE_LOG_FD
+                   $PKG_CONFIG "$[]@"],
+        [$PKG_CONFIG "$[]@"]) 2>&AS_MESSAGE_LOG_FD
 }
 
 # Sets the flags, or else pp_openmpi_lack.
@@ -23,23 +24,28 @@ pp_find_openmpi() {
                test -f "$with_openmpi/lib64/pkgconfig/ompi-c.pc" ||
                { pp_openmpi_lack="$with_openmpi has no lib/pkgconfig/ompi-c.pc"; return; }],
         [pp_openmpi_lack="$with_openmpi is not a full path"; return])
-    pp_openmpi_version=$(pp_openmpi_config --modversion)
+    pp_openmpi_version=$(pp_openmpi_config_of ompi-c --modversion)
     AS_CASE([$pp_openmpi_version],
         [4.1.* | 5.0.*], [],
         [""], [pp_openmpi_lack="install libopenmpi-dev"; return],
         [pp_openmpi_lack="Open MPI $pp_openmpi_version is neither 4.1 nor 5.0"; return])
 
-    pp_include=$(pp_openmpi_config --variable=includedir)
-    OPENMPI_CFLAGS="$(pp_openmpi_config --cflags | sed 's/\(^\| \)-I/\1-isystem /g')"
-    OPENMPI_CFLAGS="$OPENMPI_CFLAGS -isystem $pp_include/openmpi"
-    OPENMPI_LIBS=$(pp_openmpi_config --libs)
-    OPAL_LIBS="-L$(pp_openmpi_config --variable=libdir) -lopen-pal"
+    pp_include=$(pp_openmpi_config_of ompi-c --variable=includedir)
+    OPENMPI_CFLAGS="$(pp_openmpi_config_of ompi-c --cflags) -I$pp_include/openmpi"
+    # The headers of 5.0 include PMIx's, and two that it does not install.
+    AS_CASE([$pp_openmpi_version], [5.*],
+        [OPENMPI_CFLAGS="$OPENMPI_CFLAGS $(pp_openmpi_config_of pmix --cflags)"
+         OPENMPI_CFLAGS="$OPENMPI_CFLAGS -idirafter $srcdir/contrib/openmpi/stand-ins"])
+    OPENMPI_CFLAGS=$(AS_ECHO([" $OPENMPI_CFLAGS"]) | sed 's/ -I/ -isystem /g')
+    OPENMPI_LIBS=$(pp_openmpi_config_of ompi-c --libs)
+    OPAL_LIBS="-L$(pp_openmpi_config_of ompi-c --variable=libdir) -lopen-pal"
 
     pp_saved_cppflags=$CPPFLAGS pp_saved_libs=$LIBS
     CPPFLAGS="$CPPFLAGS $OPENMPI_CFLAGS" LIBS="$OPAL_LIBS $LIBS"
     AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <opal_config.h>
-#include <opal/mca/rcache/base/base.h>]], [[return opal_rcache_base_framework.framework_refcnt;]])],
-        [], [pp_openmpi_lack="Open MPI $pp_openmpi_version was installed without --with-devel-headers"])
+#include <opal/mca/rcache/base/base.h>
+#include <opal/util/proc.h>]], [[return opal_rcache_base_framework.framework_refcnt;]])],
+        [], [pp_openmpi_lack="Open MPI $pp_openmpi_version lacks internal headers: see --with-devel-headers"])
     CPPFLAGS=$pp_saved_cppflags LIBS=$pp_saved_libs
 }
 

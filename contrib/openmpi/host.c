@@ -55,15 +55,17 @@ bool pp_ompi_host_matches(char *reason, size_t size)
     return true;
 }
 
+/* In one write, which fprintf does not promise, or mpirun would mix the lines of the ranks. */
 void pp_ompi_say(const char *format, ...)
 {
-    char message[1280];
+    char message[1280], line[sizeof message + sizeof who + 16];
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "pinpool: %s%s\n", who, message);
+    snprintf(line, sizeof line, "pinpool: %s%s\n", who, message);
+    fputs(line, stderr);
 }
 
 static void log_with_rank(void *context, enum pinpool_log_level level, const char *message)

@@ -23,6 +23,12 @@ struct variable {
     char *storage;    /* Open MPI writes here, unless the other plug-in file registered it later */
 };
 
+/* The library's list has no selectors, and here this one has a default of its own. */
+static const struct pinpool_param monitors = {
+    .name = "monitor",
+    .default_value = PP_OMPI_MONITORS,
+    .help = "How pinpool learns that memory went away; manual stands for Open MPI's own hooks"};
+
 static struct variable variables[MAX_VARIABLES];
 static size_t variable_count;
 
@@ -67,7 +73,7 @@ static int add_if_it_applies(const struct pinpool_param *param)
 
     if (own)
         return add_variable(param, PP_OMPI_NAME, own);
-    if (base && strcmp(base, "budget_binds") != 0 && strcmp(base, "component_path") != 0)
+    if (base && strcmp(base, "budget_binds") != 0)
         return add_variable(param, "base", base);
     return after(param->name, "monitor") ? add_monitor_variable(param) : 0;
 }
@@ -82,7 +88,8 @@ int pp_ompi_params_register(void)
         if (result < 0)
             return result;
     }
-    return OPAL_SUCCESS;
+    int result = add_monitor_variable(&monitors);
+    return result < 0 ? result : OPAL_SUCCESS;
 }
 
 static bool in_environment(const char *prefix, const char *name, size_t length)
@@ -106,7 +113,7 @@ static const char *value_of(const struct variable *variable, mca_base_var_source
     const char *const *value = NULL;
 
     if (mca_base_var_get_value(variable->index, &value, source, NULL) != OPAL_SUCCESS ||
-        *source == MCA_BASE_VAR_SOURCE_DEFAULT)
+        *source == MCA_BASE_VAR_SOURCE_DEFAULT || !value)
         return NULL;
     return *value;
 }

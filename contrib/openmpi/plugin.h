@@ -13,6 +13,7 @@
 #include <opal/mca/rcache/rcache.h>
 #include <pinpool.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* component.c: the descriptor that this file exports. Its name is that of the pool it opens. */
@@ -28,6 +29,7 @@ void pp_ompi_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void pp_ompi_take_over_log(void);
 
 /* params.c */
+#define PP_OMPI_MONITORS "manual,userfaultfd"
 int pp_ompi_params_register(void);
 bool pp_ompi_stats_wanted(void);
 /* pinpool_open() with what Open MPI knows. fixed and fallbacks are "name=value" strings ending in
@@ -41,6 +43,7 @@ struct pp_ompi_transport {
     pinpool_t *pool;
     mca_rcache_base_resources_t resources;
     pthread_mutex_t callback_lock;
+    atomic_bool warned;             /* of what a refusal may lead to */
     struct pp_ompi_transport *next; /* under the lock of transports.c */
 };
 
@@ -49,11 +52,11 @@ int pp_ompi_transport_open(struct pp_ompi_transport *transport);
 /* Open MPI's registration flags travel to the callback as device rights. */
 #define PP_OMPI_FLAGS_SHIFT 16
 
-/* rdma_device.c: fills in the limits of the RDMA device that the cache's name stands for, if any.
-   device->rdma_name then points into name. */
-#define PP_OMPI_RDMA_NAME_MAX 64
-void pp_ompi_describe_rdma_device(const char *cache_name, char name[PP_OMPI_RDMA_NAME_MAX],
-                                  struct pinpool_device *device);
+/* rdma_device.c: if device->name, which is Open MPI's for the cache, stands for an RDMA device,
+   fills in that device's names and limits. The names are kept in name. */
+#define PP_OMPI_DEVICE_NAME_MAX 80
+void pp_ompi_describe_rdma_device(struct pinpool_device *device,
+                                  char name[PP_OMPI_DEVICE_NAME_MAX]);
 
 /* transports.c: those that are open, and the counters of all that there have been. */
 void pp_ompi_transports_add(struct pp_ompi_transport *transport);

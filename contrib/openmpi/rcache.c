@@ -54,6 +54,17 @@ static int opal_error(int error)
     }
 }
 
+/* Follows the pool's own line, which names the limit. */
+static int refuse(mca_rcache_base_module_t *module, int error)
+{
+    atomic_bool *warned = &((struct pp_ompi_transport *)module)->warned;
+
+    if ((error == -EAGAIN || error == -E2BIG) && !atomic_exchange(warned, true))
+        pp_ompi_say("Open MPI now copies, but hangs without a word if the other side is refused "
+                    "too; raise that limit, or have fewer or smaller messages in flight");
+    return opal_error(error);
+}
+
 static int cache_register(mca_rcache_base_module_t *module, void *addr, size_t size, uint32_t flags,
                           int32_t access, mca_rcache_base_registration_t **registration)
 {
@@ -63,7 +74,7 @@ static int cache_register(mca_rcache_base_module_t *module, void *addr, size_t s
         pinpool_register(pool_of(module), addr, size ? size : 1, pool_flags(flags, access), &reg);
 
     *registration = error ? NULL : pinpool_reg_handle(reg);
-    return opal_error(error);
+    return error ? refuse(module, error) : OPAL_SUCCESS;
 }
 
 static int cache_find(mca_rcache_base_module_t *module, void *addr, size_t size,

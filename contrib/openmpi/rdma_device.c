@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* As the verbs component names its pools, so that all users of a device share one ledger. */
+#define VERBS_PREFIX "verbs."
+
 /* openib writes the node GUID as a decimal number, without minding its byte order. */
 static bool named_by_guid(const char *cache_name, struct ibv_device *device)
 {
@@ -32,36 +35,43 @@ static struct ibv_device *find_device(const char *cache_name, struct ibv_device 
     for (struct ibv_device **each = devices; *each; each++)
         if (named_by_guid(cache_name, *each) || named_by_word(cache_name, *each))
             return *each;
-    /* Some releases of the ofi transport ask before they know their device. A wrong guess can only
-       make the cache smaller than it might be; no guess would leave no reserve. */
-    return strcmp(cache_name, "ofi.(null)") == 0 ? devices[0] : NULL;
+    return NULL;
 }
 
-static void query_limits(struct ibv_device *found, struct pinpool_device *device)
+static uint64_t max_registrations_of(struct ibv_device *found)
 {
     struct ibv_context *context = ibv_open_device(found);
     struct ibv_device_attr attributes;
 
     if (!context)
-        return;
-    if (ibv_query_device(context, &attributes) == 0 && attributes.max_mr > 0)
-        device->max_registrations = (uint64_t)attributes.max_mr;
+        return 0;
+    bool known = ibv_query_device(context, &attributes) == 0 && attributes.max_mr > 0;
     ibv_close_device(context);
+    return known ? (uint64_t)attributes.max_mr : 0;
 }
 
-void pp_ompi_describe_rdma_device(const char *cache_name, char name[PP_OMPI_RDMA_NAME_MAX],
-                                  struct pinpool_device *device)
+static void take_limits(struct ibv_device *found, char *name, struct pinpool_device *device)
+{
+    snprintf(name, PP_OMPI_DEVICE_NAME_MAX, VERBS_PREFIX "%s", ibv_get_device_name(found));
+    device->rdma_name = name + strlen(VERBS_PREFIX);
+    device->memlock = PINPOOL_MEMLOCK_PINNED;
+    device->max_registrations = max_registrations_of(found);
+}
+
+void pp_ompi_describe_rdma_device(struct pinpool_device *device, char name[PP_OMPI_DEVICE_NAME_MAX])
 {
     struct ibv_device **devices = ibv_get_device_list(NULL);
 
     if (!devices)
         return;
-    struct ibv_device *found = find_device(cache_name, devices);
+    struct ibv_device *found = find_device(device->name, devices);
     if (found) {
-        snprintf(name, PP_OMPI_RDMA_NAME_MAX, "%s", ibv_get_device_name(found));
-        device->rdma_name = name;
-        device->memlock = PINPOOL_MEMLOCK_PINNED;
-        query_limits(found, device);
+        take_limits(found, name, device);
+        device->name = name;
+    } else if (devices[0] && strcmp(device->name, "ofi.(null)") == 0) {
+        /* Some releases of the ofi transport ask before they know their device. A wrong guess can
+           only make the cache smaller than it might be; no guess would leave no reserve. */
+        take_limits(devices[0], name, device);
     }
     ibv_free_device_list(devices);
 }

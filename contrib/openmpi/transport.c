@@ -74,7 +74,7 @@ static bool releases_are_reported(void)
 
 int pp_ompi_transport_open(struct pp_ompi_transport *transport)
 {
-    char rdma_name[PP_OMPI_RDMA_NAME_MAX], mpool[sizeof "mpool=" + sizeof PP_OMPI_NAME];
+    char name[PP_OMPI_DEVICE_NAME_MAX], mpool[sizeof "mpool=" + sizeof PP_OMPI_NAME];
     bool caching = releases_are_reported();
     struct pinpool_device device = {
         .struct_size = sizeof device,
@@ -85,10 +85,10 @@ int pp_ompi_transport_open(struct pp_ompi_transport *transport)
         .deregister_mem = deregister_mem,
     };
 
-    pp_ompi_describe_rdma_device(device.name, rdma_name, &device);
+    pp_ompi_describe_rdma_device(&device, name);
     snprintf(mpool, sizeof mpool, "mpool=%s", PP_OMPI_NAME);
     const char *fixed[] = {mpool, caching ? "mpi_leave_pinned=auto" : "mpi_leave_pinned=0",
                            caching ? NULL : "monitor=none", NULL};
-    const char *fallbacks[] = {"monitor=manual,userfaultfd", NULL};
+    const char *fallbacks[] = {"monitor=" PP_OMPI_MONITORS, NULL};
     return pp_ompi_open_pool(&device, fixed, fallbacks, &transport->pool);
 }

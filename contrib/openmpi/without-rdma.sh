@@ -4,7 +4,8 @@
 
 # use_uninstalled_plugin BUILDDIR EMPTY_DIRECTORY: the directory becomes $HOME.
 use_uninstalled_plugin() {
-    export HOME=$2
+    # Debian 13's PMIx has a file that sets a component path, which mpirun then imposes on Open MPI.
+    export HOME=$2 PMIX_MCA_mca_base_param_files=none
     mkdir -p "$HOME/.openmpi/components" &&
         ln -s "$1"/contrib/openmpi/components/*.so "$HOME/.openmpi/components"
 }

@@ -38,10 +38,16 @@ start_host() {
         mount --bind '$scratch/hosts' /etc/hosts && ip link set lo up"
 }
 
+# The kernel reports the carrier up to a second late, and libfabric ignores a link without one.
+wait_for_link() {
+    timeout 60 "$on_host" "$1" 'until ip link show wire | grep -q "state UP"; do sleep 0.1; done'
+}
+
 join_hosts() {
     "$on_host" east "ip link add wire type veth peer name wire netns ${keepers[1]}" &&
         "$on_host" east 'ip address add 192.0.2.1/24 dev wire && ip link set wire up' &&
-        "$on_host" west 'ip address add 192.0.2.2/24 dev wire && ip link set wire up'
+        "$on_host" west 'ip address add 192.0.2.2/24 dev wire && ip link set wire up' &&
+        wait_for_link east && wait_for_link west
 }
 
 if ! { start_host east && start_host west && join_hosts; }; then

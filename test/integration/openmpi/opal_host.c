@@ -122,6 +122,17 @@ const char *captured_stderr(void)
     return text;
 }
 
+void assert_one_refusal(const char *said, const char *naming)
+{
+    size_t lines = 0;
+
+    assert_contains(said, naming);
+    assert_contains(said, "hangs without a word");
+    for (; *said; said++)
+        lines += *said == '\n';
+    assert_int_equal(lines, 2);
+}
+
 void *map_touched(size_t size)
 {
     void *memory =

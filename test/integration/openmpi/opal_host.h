@@ -39,6 +39,9 @@ uint64_t host_counter(const char *name);
 void capture_stderr(void);
 const char *captured_stderr(void);
 
+/* The text is one refusal that names this, and one warning of a hang. */
+void assert_one_refusal(const char *said, const char *naming);
+
 void *map_touched(size_t size);
 
 #endif

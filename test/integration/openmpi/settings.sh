@@ -15,6 +15,7 @@ ompi_info_lists() {
     done
     says ':mpool_base_max_registered:value:auto$' && says ':mpool_base_reserve:value:20%$' &&
         says ':mpool_base_monitor_strict:synonym:name:monitor_strict$' &&
+        says ':mpool_base_monitor:value:manual,userfaultfd$' &&
         says "^mca:mpool:$1:pvar:mpool_$1_hits:class:counter" && never_says budget_binds
 }
 

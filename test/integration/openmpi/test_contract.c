@@ -48,8 +48,9 @@ static int deregister_mem(void *context, registration_t *reg)
 
 static void open_transport(int capacity)
 {
-    char name[] = "counting";
+    char name[32];
 
+    snprintf(name, sizeof name, "counting.%d", getpid()); /* a ledger of its own */
     transport.made = transport.live = 0;
     transport.capacity = capacity;
     transport.bad_address = NULL;
@@ -241,8 +242,7 @@ TEST(a_full_transport_evicts_and_then_says_so_once)
     const char *said = captured_stderr();
     assert_int_equal(first, OPAL_ERR_OUT_OF_RESOURCE);
     assert_int_equal(second, OPAL_ERR_OUT_OF_RESOURCE);
-    assert_contains(said, "run pinpool-doctor");
-    assert_string_equal(strchr(said, '\n'), "\n");
+    assert_one_refusal(said, "run pinpool-doctor");
 }
 
 TEST(evict_frees_one_idle_registration)

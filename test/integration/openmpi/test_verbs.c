@@ -59,9 +59,10 @@ static struct ibv_device *first_device(void)
 
     if (!devices)
         devices = ibv_get_device_list(NULL);
-    if (!devices || !devices[0] || !getenv("PINPOOL_TEST_GUEST"))
+    struct ibv_device *first = devices ? devices[0] : NULL;
+    if (!first || !getenv("PINPOOL_TEST_GUEST"))
         skip_for_lack_of("the Soft-RoCE guest");
-    return devices[0];
+    return first;
 }
 
 static void limit_objects(void)
@@ -207,8 +208,7 @@ TEST(only_the_kernel_refuses_and_its_limit_is_named)
         held += try_to_hold(buffers + i * BUFFER, BUFFER, &reg) == OPAL_SUCCESS;
     const char *said = captured_stderr();
     assert_int_equal(held, OBJECT_LIMIT - 2); /* the domain and the completion queue */
-    assert_contains(said, "rdma.max");
-    assert_string_equal(strchr(said, '\n'), "\n");
+    assert_one_refusal(said, "rdma.max");
 }
 
 TEST(the_locked_memory_limit_keeps_a_reserve_and_is_named)
@@ -226,7 +226,7 @@ TEST(the_locked_memory_limit_keeps_a_reserve_and_is_named)
 
     capture_stderr();
     int result = try_to_hold(buffers, 5 * MIB, &reg);
-    assert_contains(captured_stderr(), "RLIMIT_MEMLOCK is 4 MiB");
+    assert_one_refusal(captured_stderr(), "RLIMIT_MEMLOCK is 4 MiB");
     assert_int_equal(result, OPAL_ERR_OUT_OF_RESOURCE);
 }
 
