@@ -111,15 +111,13 @@ unsigned pp_member_assess(struct pp_member *member, struct pp_roster *roster,
 }
 
 /* Even on a fixed share we go on publishing, for the sake of members that still trust the book. */
-static void publish_bid(struct pp_member *member, const struct pp_bid *bid)
+static inline void publish(struct pp_member *member, unsigned unit, uint64_t used)
 {
     struct pp_slot *own = member->ledger.own;
 
-    for (unsigned unit = 0; own && unit < PP_LEDGER_UNITS; unit++) {
-        uint64_t found = atomic_exchange(&own->used[unit], storable(bid->used[unit]));
-        if (PP_UNLIKELY(found != storable(peek(&member->used[unit]))))
-            pp_member_distrust_ledger(member);
-    }
+    if (own && PP_UNLIKELY(atomic_exchange(&own->used[unit], storable(used)) !=
+                           storable(peek(&member->used[unit]))))
+        pp_member_distrust_ledger(member);
 }
 
 /* Only ever lowers what others see, so they may see it late. The release pairs with their reading
@@ -179,9 +177,9 @@ static unsigned weigh(struct pp_member *member, const struct pp_bid *bid)
                : pp_member_assess(member, &member->roster, bid, &shortfall);
 }
 
-unsigned pp_grdma_charge(void *share, struct pinpool_amount amount, enum pinpool_draw draw)
+static PP_NOINLINE unsigned
+charge_among_others(struct pp_member *member, struct pinpool_amount amount, enum pinpool_draw draw)
 {
-    struct pp_member *member = share;
     struct pp_bid bid = pp_member_bid(member, amount, draw);
     unsigned short_of = 0;
 
@@ -192,7 +190,8 @@ unsigned pp_grdma_charge(void *share, struct pinpool_amount amount, enum pinpool
         short_of = weigh(member, &bid);
         if (short_of)
             break;
-        publish_bid(member, &bid);
+        for (unsigned unit = 0; unit < PP_LEDGER_UNITS; unit++)
+            publish(member, unit, bid.used[unit]);
         short_of = weigh(member, &bid);
         if (!short_of) {
             commit(member, &bid);
@@ -203,16 +202,49 @@ unsigned pp_grdma_charge(void *share, struct pinpool_amount amount, enum pinpool
     return short_of;
 }
 
-void pp_grdma_credit(void *share, struct pinpool_amount amount)
+/* The same steps, for a ledger that never had a second member. One that joins raises the extent
+   before it charges. Returns false, with nothing counted, in any case of doubt. */
+static bool charge_alone(struct pp_member *member, struct pinpool_amount amount)
+{
+    const struct pp_ledger *ledger = &member->ledger;
+    const uint64_t *most = member->roster.most_if_alone;
+    uint64_t bytes = peek(&member->used[PP_LEDGER_BYTES]);
+    uint64_t objects = peek(&member->used[PP_LEDGER_OBJECTS]);
+
+    if (pp_saturating_sum(bytes, amount.bytes) > most[PP_LEDGER_BYTES] ||
+        pp_saturating_sum(objects, amount.objects) > most[PP_LEDGER_OBJECTS])
+        return false;
+    publish(member, PP_LEDGER_BYTES, bytes + amount.bytes);
+    publish(member, PP_LEDGER_OBJECTS, objects + amount.objects);
+    if (ledger->book->extent != 1 || member->fixed || peek(&ledger->own->seal) != ledger->seal) {
+        publish_truth(member);
+        return false;
+    }
+    poke(&member->used[PP_LEDGER_BYTES], bytes + amount.bytes);
+    poke(&member->used[PP_LEDGER_OBJECTS], objects + amount.objects);
+    return true;
+}
+
+unsigned pp_grdma_charge(void *share, struct pinpool_amount amount, enum pinpool_draw draw)
 {
     struct pp_member *member = share;
 
-    for (unsigned unit = 0; unit < PP_LEDGER_UNITS; unit++) {
-        uint64_t less = pp_amount_in(amount, unit);
-        PP_ASSERT(less <= peek(&member->used[unit]));
-        poke(&member->used[unit], peek(&member->used[unit]) - less);
-        poke(&member->drawn[unit], pp_excess(peek(&member->drawn[unit]), less));
-        poke(&member->credited[unit], peek(&member->credited[unit]) + less);
-    }
-    publish_truth(member);
+    if (member->roster.extent == 1 && draw == PINPOOL_DRAW_ORDINARY && charge_alone(member, amount))
+        return 0;
+    return charge_among_others(member, amount, draw);
+}
+
+static inline void take_off(struct pp_member *member, unsigned unit, uint64_t less)
+{
+    PP_ASSERT(less <= peek(&member->used[unit]));
+    poke(&member->used[unit], peek(&member->used[unit]) - less);
+    poke(&member->drawn[unit], pp_excess(peek(&member->drawn[unit]), less));
+    poke(&member->credited[unit], peek(&member->credited[unit]) + less);
+}
+
+void pp_grdma_credit(void *share, struct pinpool_amount amount)
+{
+    take_off(share, PP_LEDGER_BYTES, amount.bytes);
+    take_off(share, PP_LEDGER_OBJECTS, amount.objects);
+    publish_truth(share);
 }

@@ -92,8 +92,14 @@ static void derive(struct pp_roster *roster)
     list_ceilings(roster);
     for (unsigned i = 0; i < roster->ceiling_count; i++)
         divide(roster, &roster->ceilings[i]);
-    for (unsigned i = 0; i < roster->ceiling_count; i++)
-        add_absent_floors(roster, &roster->ceilings[i]);
+    for (unsigned unit = 0; unit < PP_LEDGER_UNITS; unit++)
+        roster->most_if_alone[unit] = PP_LEDGER_MAX_QUANTITY;
+    for (unsigned i = 0; i < roster->ceiling_count; i++) {
+        struct pp_roster_ceiling *ceiling = &roster->ceilings[i];
+        uint64_t *most = &roster->most_if_alone[ceiling->unit];
+        add_absent_floors(roster, ceiling);
+        *most = PP_MIN(*most, ceiling->bound.limit - ceiling->absent_floors);
+    }
 }
 
 /* A slot whose seal changes under us counts as vacant. That is safe: its next tenant has yet to

@@ -31,6 +31,7 @@ struct pp_roster_ceiling {
 struct pp_roster {
     unsigned extent;
     unsigned ceiling_count;
+    uint64_t most_if_alone[PP_LEDGER_UNITS]; /* for ordinary charges while extent is 1 */
     struct pp_peer peers[PP_LEDGER_SLOTS];
     struct pp_roster_ceiling ceilings[PP_LEDGER_SLOTS * PP_LEDGER_UNITS * PP_LEDGER_LEVELS];
 };

@@ -33,6 +33,17 @@ TEST(floors_hold_for_members_that_have_not_joined_yet)
     }
 }
 
+TEST(a_member_that_was_alone_notices_a_newcomer)
+{
+    struct seat *first = seat_join(job_terms(1600, 1));
+
+    assert_true(seat_takes(first, 100) && seat_takes(first, 100));
+    assert_true(seat_takes(seat_join(job_terms(1600, 1)), 1000));
+    assert_false(seat_takes(first, 401));
+    assert_true(seat_takes(first, 400));
+    assert_int_equal(scene.warnings, 0);
+}
+
 TEST(a_floor_is_a_quarter_of_what_the_process_could_use)
 {
     struct pinpool_share_terms small = job_terms(1600, 2);
@@ -217,6 +228,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_lone_process_has_the_whole_total),
         RIG_TEST(floors_hold_for_members_that_have_not_joined_yet),
+        RIG_TEST(a_member_that_was_alone_notices_a_newcomer),
         RIG_TEST(a_floor_is_a_quarter_of_what_the_process_could_use),
         RIG_TEST(objects_are_shared_like_bytes_and_a_failed_charge_counts_nothing),
         RIG_TEST(the_reserve_is_for_reserved_draws_and_takes_no_floor_away),
@@ -229,6 +241,7 @@ int main(void)
         RIG_TEST(an_unlimited_total_limits_nothing),
         RIG_TEST(the_member_after_the_last_slot_gets_a_fixed_share),
         RIG_TEST(racing_charges_never_both_succeed_and_all_make_progress),
+        RIG_TEST(a_floor_is_a_quarter_of_what_the_process_could_use),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
