@@ -88,6 +88,15 @@ unsigned pp_failure_count(void)
     return failure_count;
 }
 
+/* In one write, so that the lines of a job's processes do not mix; fprintf may use several. */
+static void print_line(const char *message)
+{
+    char line[PP_MESSAGE_MAX + sizeof "pinpool: \n"];
+
+    (void)snprintf(line, sizeof line, "pinpool: %s\n", message);
+    (void)fputs(line, stderr);
+}
+
 void pp_log(enum pinpool_log_level level, const char *format, ...)
 {
     char message[PP_MESSAGE_MAX];
@@ -104,7 +113,7 @@ void pp_log(enum pinpool_log_level level, const char *format, ...)
     if (current.handler)
         current.handler(current.context, level, message);
     else
-        (void)fprintf(stderr, "pinpool: %s\n", message);
+        print_line(message);
 }
 
 const char *pinpool_last_error(void)
