@@ -81,8 +81,12 @@ size_t charged(void)
 
 bool charged_becomes(size_t bytes)
 {
+    /* A test that fails leaves its pins behind, and the rest need not each wait for them. */
+    static time_t patience = PATIENCE_SECONDS;
+
     for (time_t start = time(NULL); charged() != bytes;) {
-        if (time(NULL) - start > PATIENCE_SECONDS) {
+        if (time(NULL) - start > patience) {
+            patience = 1;
             print_message("# %zu bytes are charged, not %zu\n", charged(), bytes);
             return false;
         }

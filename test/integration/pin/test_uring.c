@@ -210,25 +210,31 @@ TEST(a_child_does_not_share_the_pools_ring)
     assert_ok(pinpool_close(pool));
 }
 
-static void pin_and_end(void *memory)
+/* The end of a process closes its rings in the same way, but takes long enough to hide the delay.
+ */
+static void pin_and_close_a_ring(void *memory)
 {
-    hold(open_pool(NULL), memory, 5 * MIB);
+    struct iovec buffer = {memory, 5 * MIB};
+    struct io_uring ring;
+
+    assert_int_equal(io_uring_queue_init(1, &ring, 0), 0);
+    assert_int_equal(io_uring_register_buffers(&ring, &buffer, 1), 0);
+    io_uring_queue_exit(&ring);
 }
 
 /* The wait is short and a busy kernel may need longer, so one success in several tries will do. */
-TEST(the_charge_of_a_process_that_has_ended_is_outwaited)
+TEST(the_charge_of_a_ring_that_was_closed_is_outwaited)
 {
     char *memory = map_memory(5 * MIB);
     int result = -EAGAIN;
 
-    for (int try = 0; try < 20 && result == -EAGAIN; try++) {
+    for (int try = 0; try < 50 && result == -EAGAIN; try++) {
         pinpool_t *pool = open_pool(NULL);
         pinpool_reg_t *reg;
-        run_in_child(pin_and_end, memory);
+        pin_and_close_a_ring(memory);
         result = pinpool_register(pool, memory, 5 * MIB, 0, &reg);
         assert_ok(pinpool_close_force(pool));
-        if (result)
-            sleep(1);
+        assert_true(charged_becomes(0));
     }
     assert_int_equal(result, 0);
 }
@@ -319,7 +325,7 @@ int main(void)
         PIN_TEST(read_only_memory_is_refused_with_the_reason),
         PIN_TEST(the_longest_buffer_is_what_the_kernel_allows),
         PIN_TEST(a_child_does_not_share_the_pools_ring),
-        PIN_TEST(the_charge_of_a_process_that_has_ended_is_outwaited),
+        PIN_TEST(the_charge_of_a_ring_that_was_closed_is_outwaited),
         PIN_TEST(eviction_works_on_a_ring_with_a_file_table),
         PIN_TEST(closing_ends_the_io_on_the_pools_own_ring),
         PIN_TEST(pending_io_makes_no_call_hang),
