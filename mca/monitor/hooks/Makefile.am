@@ -4,7 +4,8 @@ libinternal_la_SOURCES += \
 	%D%/hooks.c \
 	%D%/intercept.c %D%/intercept.h \
 	%D%/libc.c %D%/libc.h \
-	%D%/patch.c %D%/patch.h
+	%D%/patch.c %D%/patch.h \
+	%D%/peers.c %D%/peers.h
 if HOOKS_X86_64
 libinternal_la_SOURCES += %D%/arch_x86_64.c
 else

@@ -2,13 +2,13 @@
 /* Hooks on the system calls inside libc, which see malloc's own calls as well as the program's. */
 #include "mca/monitor/hooks/intercept.h"
 #include "mca/monitor/hooks/libc.h"
+#include "mca/monitor/hooks/peers.h"
+#include "opal/sys/mappings/objects.h"
 #include "opal/util/compiler.h"
 #include "opal/util/pages.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 
@@ -43,6 +43,11 @@ static void call_shmat(void)
     (void)shmat(-1, NULL, 0);
 }
 
+static void call_shmdt(void)
+{
+    shmdt(NULL);
+}
+
 static void call_munmap(void)
 {
     munmap(scratch, pp_page_size);
@@ -59,8 +64,8 @@ static const char *self_test(void)
         long number;
         void (*provoke)(void);
         const char *failure;
-    } steps[] = {STEP(mmap),     STEP(mremap), STEP(madvise),
-                 STEP(mprotect), STEP(shmat),  STEP(munmap)};
+    } steps[] = {STEP(mmap),  STEP(mremap), STEP(madvise), STEP(mprotect),
+                 STEP(shmat), STEP(shmdt),  STEP(munmap)};
     const char *failure = NULL;
 
     for (size_t i = 0; i < PP_COUNT_OF(steps); i++) {
@@ -72,15 +77,25 @@ static const char *self_test(void)
     return failure;
 }
 
-static const char *check(void)
+static const char *hook_and_test(void)
 {
     if (pp_libc_is_writable())
         return "another library has made libc's code writable, and may be patching it";
-    int saved_errno = errno;
     int error = pp_libc_hook();
-    const char *failure = error == -ENOMEM ? "there is no free page near libc's code"
-                          : error          ? "the system does not allow libc's code to be patched"
-                                           : self_test();
+    if (error)
+        return error == -ENOMEM ? "there is no free page near libc's code"
+                                : "the system does not allow libc's code to be patched";
+    const char *failure = self_test();
+    if (!failure && !pp_peers_join() && !pp_libc_brk_is_ours())
+        return "brk has been patched by an unknown library, or is compiled in an unknown way";
+    return failure;
+}
+
+static const char *check(void)
+{
+    int saved_errno = errno;
+    const char *failure = hook_and_test();
+
     errno = saved_errno;
     return failure;
 }
@@ -89,9 +104,7 @@ static const char *check(void)
    from the depths of libc. */
 static const char *find_instrumentation(void)
 {
-    const char *preloaded = getenv("LD_PRELOAD");
-
-    if (preloaded && strstr(preloaded, "/vgpreload_core"))
+    if (pp_runs_under_valgrind())
         return "valgrind";
     return dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size") ? "a sanitizer" : NULL;
 }

@@ -58,6 +58,14 @@ void pp_intercept_set_sink(sink_t *sink)
     *current_sink = sink;
 }
 
+void pp_intercept_report(uintptr_t start, uintptr_t end)
+{
+    sink_t *sink = *current_sink;
+
+    if (sink)
+        sink->report(pp_page_ceiling(start), pp_page_ceiling(end), PINPOOL_CHANGE_REPLACE);
+}
+
 bool pp_intercept_sees(long number, void (*provoke)(void))
 {
     awaited_number = number;
@@ -225,7 +233,8 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
             report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_DISCARD);
         break;
     case SYS_shmdt:
-        report_segment(sink, arguments[0]);
+        if (arguments[0]) /* the self-test's call need not read all the mappings */
+            report_segment(sink, arguments[0]);
         break;
     default: /* remap_file_pages, which rounds down */
         report(sink, pp_page_floor(arguments[0]), arguments[1], PINPOOL_CHANGE_REPLACE);

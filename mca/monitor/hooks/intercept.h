@@ -23,6 +23,8 @@ long pp_intercept(long number, const long arguments[6]) __attribute__((visibilit
 int pp_intercept_prepare(void);
 /* NULL lets every call pass unreported. */
 void pp_intercept_set_sink(struct pinpool_monitor_sink *sink);
+/* A release that another library's hook saw. The bounds need not be those of pages. */
+void pp_intercept_report(uintptr_t start, uintptr_t end);
 
 /* For the self-test: whether this thread's call of provoke reaches the hook for that number. */
 bool pp_intercept_sees(long number, void (*provoke)(void));

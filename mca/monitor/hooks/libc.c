@@ -19,6 +19,7 @@ static struct function {
     long number;
     uint8_t *entry;           /* NULL if this libc lacks it */
     _Atomic uint64_t head[2]; /* as we left it; other patches go here */
+    uint64_t hooked_head;     /* head[0] just after we hooked it, or 0 */
     atomic_bool writable;
 } functions[] = {
     {.name = "syscall", .number = PP_ANY_SYSCALL},
@@ -86,18 +87,23 @@ static uint64_t head_word(const struct function *function, size_t index)
 int pp_libc_hook(void)
 {
     struct pp_sites sites = {0};
+    bool has_site[PP_COUNT_OF(functions)];
 
     for (const struct function *each = functions; each < functions_end; each++) {
+        size_t count_before = sites.count;
         /* Once patched, syscall() must not be mistaken for the function after it. */
         size_t length = each->number == PP_ANY_SYSCALL ? 48 : LONGEST_FUNCTION;
 
         if (each->entry)
             pp_sites_find(&sites, each->entry, length, each->number);
+        has_site[each - functions] = sites.count > count_before;
     }
     int error = pp_sites_patch(&sites);
     for (struct function *each = functions; each < functions_end; each++) {
         for (size_t i = 0; i < PP_COUNT_OF(each->head); i++)
             each->head[i] = head_word(each, i);
+        if (has_site[each - functions] && !error)
+            each->hooked_head = each->head[0];
     }
     if (!error)
         error = pp_sites_patch(&loader_sites);
@@ -113,6 +119,15 @@ bool pp_libc_has_changed(void)
             return true;
     }
     return false;
+}
+
+bool pp_libc_brk_is_ours(void)
+{
+    const struct function *brk = functions;
+
+    while (brk->number != SYS_brk)
+        brk++;
+    return brk->hooked_head && brk->hooked_head == head_word(brk, 0);
 }
 
 bool pp_libc_note_rights(uintptr_t start, uintptr_t end, bool writable)

@@ -1,10 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The code in libc and the loader that is hooked, and who else changes it.
- *
- * Open MPI and UCX replace a function's entry, which either hides our site or bypasses it. We leave
- * their patches alone. Their replacements end in libc's syscall(), where we see the call after all.
- */
+/* The code in libc and the loader that is hooked, and who else changes it. */
 #ifndef PP_MCA_MONITOR_HOOKS_LIBC_H
 #define PP_MCA_MONITOR_HOOKS_LIBC_H
 
@@ -17,6 +12,8 @@ bool pp_libc_locate(void);
 int pp_libc_hook(void);
 /* Whether the functions differ from what pp_libc_hook() left. */
 bool pp_libc_has_changed(void);
+/* Whether we have hooked brk and nobody has patched it since. */
+bool pp_libc_brk_is_ours(void);
 
 /* For an mprotect. Returns whether the range holds hooked code. */
 bool pp_libc_note_rights(uintptr_t start, uintptr_t end, bool writable);

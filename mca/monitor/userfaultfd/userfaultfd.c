@@ -5,6 +5,7 @@
  */
 #include "mca/monitor/userfaultfd/headroom.h"
 #include "opal/sys/mappings/mappings.h"
+#include "opal/sys/mappings/objects.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/compiler.h"
 #include "opal/util/fork.h"
@@ -207,8 +208,10 @@ static int start_reader(const struct pinpool_host *host)
 
 static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *given_sink)
 {
+    if (pp_runs_under_valgrind())
+        return host->fail(-ENOTSUP,
+                          "the program runs under valgrind, which runs one thread at a time");
     int error = open_events(host);
-
     if (error)
         return error;
     sink = given_sink;

@@ -2,5 +2,6 @@ libinternal_la_SOURCES += \
 	%D%/mappings.c %D%/mappings.h \
 	%D%/maps_file.c \
 	%D%/methods.h \
+	%D%/objects.c %D%/objects.h \
 	%D%/probe.c \
 	%D%/raw_syscall.h
