@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The hooks with nothing above them, so that they can be cross-compiled and run under qemu-user,
+ * which has no io_uring. The judge is a marker in the pages: if it has gone, that must have been
+ * reported. It prints what is wrong.
+ */
+#include "mca/monitor/hooks/patch.h"
+#include "test/integration/monitor/forms.h"
+
+#include <errno.h>
+#include <pinpool/component_monitor.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MARKER 0x5a
+#define FEWEST_FORMS 40 /* that drop the marker, counting each route */
+
+extern const struct pinpool_monitor_component pinpool_monitor_hooks_component;
+static const struct pinpool_monitor_component *const hooks = &pinpool_monitor_hooks_component;
+
+static int failures;
+#define EXPECT(condition) \
+    ((condition) ? 0 : (failures++, printf("line %d: not %s\n", __LINE__, #condition)))
+
+static char *_Atomic marked;
+static atomic_bool was_reported;
+static atomic_uint doubts;
+
+static void report(uintptr_t start, uintptr_t end, enum pinpool_change change)
+{
+    uintptr_t buffer = (uintptr_t)marked;
+
+    (void)change;
+    if (start < end && start < buffer + LENGTH && buffer < end)
+        was_reported = true;
+    errno = EDOM;
+    /* The receiver is free to use the vector registers. */
+    volatile double noise = (double)start;
+    noise = noise * 3 + 1;
+}
+
+static void doubt(struct pinpool_monitor_sink *sink)
+{
+    (void)sink;
+    doubts++;
+}
+
+static int fail(int error, const char *format, ...)
+{
+    printf("the hooks did not start: %s\n", format);
+    return error;
+}
+
+static atomic_bool done;
+static atomic_uint rounds;
+static int pipe_ends[2];
+
+static void *keep_mapping(void *unused)
+{
+    for (; !done; rounds++) {
+        if (munmap(mmap(NULL, PAGE, READ_WRITE, ANONYMOUS, -1, 0), PAGE) != 0)
+            return MAP_FAILED;
+    }
+    return unused;
+}
+
+static void *block_in_syscall(void *byte)
+{
+    return syscall(SYS_read, pipe_ends[0], byte, 1) == 1 ? NULL : MAP_FAILED;
+}
+
+static void await_rounds(void)
+{
+    for (unsigned seen = rounds; rounds - seen < 100;)
+        usleep(100);
+}
+
+static bool ends_well(pthread_t thread)
+{
+    void *result;
+
+    done = true;
+    return pthread_join(thread, &result) == 0 && !result;
+}
+
+static void start_among_threads(void)
+{
+    static struct pinpool_monitor_sink sink = {.report = report, .doubt = doubt};
+    pthread_t mapper;
+    pthread_t blocked;
+    char byte = 0;
+
+    EXPECT(pipe(pipe_ends) == 0);
+    pthread_create(&blocked, NULL, block_in_syscall, &byte);
+    pthread_create(&mapper, NULL, keep_mapping, NULL);
+    usleep(20000);
+    await_rounds();
+    /* Then the first place that the kernel offers for the stubs is out of reach. */
+    for (size_t size = (size_t)4 << 30; size >= PAGE; size /= 4) {
+        for (int i = 0; i < 6; i++)
+            EXPECT(mmap(NULL, size, PROT_NONE, ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED);
+    }
+    EXPECT(hooks->start(&(struct pinpool_host){.fail = fail}, &sink) == 0);
+    await_rounds();
+    EXPECT(write(pipe_ends[1], "x", 1) == 1);
+    EXPECT(ends_well(blocked) && byte == 'x');
+    EXPECT(ends_well(mapper));
+}
+
+/* Returns whether the marker went. */
+static bool try_form(const struct form *form, bool must_be_seen)
+{
+    char *buffer = form->prepare(fresh_place());
+    bool is_gone = false;
+
+    if (!buffer)
+        return false;
+    memset(buffer, MARKER, LENGTH);
+    marked = buffer;
+    was_reported = false;
+    if (!form->change(buffer))
+        return false;
+    for (size_t offset = 0; offset < LENGTH; offset += PAGE)
+        is_gone |= buffer[offset] != MARKER;
+    if (is_gone && was_reported != must_be_seen) {
+        printf("%s, by %s: %s\n", form->name, route_names[route], must_be_seen ? "unseen" : "seen");
+        failures++;
+    }
+    return is_gone;
+}
+
+static void try_forms(void)
+{
+    int count = 0;
+
+    for (const struct form *form = libc_forms; form->name; form++)
+        count += try_form(form, true);
+    for (route = VIA_LIBC; route < VIA_INLINE; route++) {
+        for (const struct form *form = mapping_forms; form->name; form++)
+            count += try_form(form, true);
+    }
+    EXPECT(count >= FEWEST_FORMS);
+    EXPECT(try_form(&mapping_forms[0], false));
+    route = VIA_LIBC;
+}
+
+static void check_errno(void)
+{
+    char *buffer = prepare_private(fresh_place());
+
+    errno = EILSEQ;
+    EXPECT(munmap(buffer, PAGE) == 0 && errno == EILSEQ);
+    EXPECT(munmap(buffer + 1, PAGE) == -1 && errno == EINVAL);
+    EXPECT(syscall(SYS_madvise, buffer, PAGE, MADV_DONTNEED) == -1 && errno == ENOMEM);
+    EXPECT(syscall(100000) == -1 && errno == ENOSYS);
+    EXPECT(syscall(SYS_getpid) == getpid());
+}
+
+static void check_doubts(void)
+{
+    char *code = (char *)((uintptr_t)munmap & ~(PAGE - 1));
+
+    EXPECT(doubts == 0 && mprotect(code, PAGE, READ_WRITE | PROT_EXEC) == 0);
+    EXPECT(doubts == 1 && hooks->check());
+    EXPECT(mprotect(code, PAGE, PROT_READ | PROT_EXEC) == 0);
+    EXPECT(doubts == 2 && !hooks->check());
+}
+
+/* Makes munmap, and returns its floating-point argument, which the hook must have kept. */
+typedef double (*unmap_fn)(void *start, size_t length, double kept);
+#ifdef __aarch64__
+static const uint32_t unmap_code[] = {0xd2801ae8, 0xd4000001, 0xd65f03c0};
+#else
+static const uint8_t unmap_code[] = {0xb8, SYS_munmap, 0, 0, 0, 0x0f, 0x05, 0xc3};
+#endif
+
+static _Atomic(unmap_fn) running_code;
+
+static void *keep_calling(void *unused)
+{
+    for (; !done; rounds++) {
+        if (atomic_load(&running_code)(NULL, 0, 0.25) != 0.25)
+            return MAP_FAILED;
+    }
+    return unused;
+}
+
+/* Where a site falls depends on the build of libc, so try those around the end of a page. */
+static void patch_running_code(size_t bytes_before_end)
+{
+    uint8_t *pages = mmap(NULL, 2 * PAGE, READ_WRITE | PROT_EXEC, ANONYMOUS, -1, 0);
+    uint8_t *code = memcpy(pages + PAGE - bytes_before_end, unmap_code, sizeof unmap_code);
+    struct pp_sites sites = {0};
+    pthread_t caller;
+
+    __builtin___clear_cache((char *)code, (char *)code + sizeof unmap_code);
+    running_code = (unmap_fn)code;
+    done = false;
+    pthread_create(&caller, NULL, keep_calling, NULL);
+    await_rounds();
+    pp_sites_find(&sites, code, sizeof unmap_code, SYS_munmap);
+    EXPECT(sites.count == 1 && pp_sites_patch(&sites) == 0);
+    await_rounds();
+    EXPECT(ends_well(caller));
+    marked = prepare_private(fresh_place());
+    was_reported = false;
+    EXPECT(((unmap_fn)code)(marked, PAGE, 0.5) == 0.5 && was_reported);
+}
+
+int main(void)
+{
+    start_among_threads();
+    if (failures)
+        return 1;
+    try_forms();
+    check_errno();
+    check_doubts();
+    for (size_t bytes = 0; bytes <= 12; bytes += sizeof *unmap_code)
+        patch_running_code(bytes);
+    hooks->stop();
+    EXPECT(try_form(&mapping_forms[0], false));
+    return failures != 0;
+}

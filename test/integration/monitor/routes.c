@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "test/integration/monitor/forms.h"
+
+#include "opal/sys/mappings/raw_syscall.h"
+
+#include <stdint.h>
+#include <sys/shm.h>
+
+const char *const route_names[ROUTES] = {"libc", "syscall()", "inline"};
+enum route route;
+
+static long call_wrapper(long number, long a, long b, long c, long d, long e, long f)
+{
+    void *address = (void *)a;
+
+    switch (number) {
+    case SYS_mmap:
+        return (long)mmap(address, b, (int)c, (int)d, (int)e, f);
+    case SYS_munmap:
+        return munmap(address, b);
+    case SYS_mremap:
+        return (long)mremap(address, b, c, (int)d, (void *)e);
+    case SYS_madvise:
+        return madvise(address, b, (int)c);
+    case SYS_mprotect:
+        return mprotect(address, b, (int)c);
+    case SYS_brk:
+        return brk(address) == 0 ? a : -1;
+    case SYS_shmat:
+        return (long)shmat((int)a, (void *)b, (int)c);
+    case SYS_shmdt:
+        return shmdt(address);
+    case SYS_remap_file_pages:
+        return remap_file_pages(address, b, (int)c, d, (int)e);
+#if __GLIBC_PREREQ(2, 36)
+    case SYS_process_madvise:
+        return process_madvise((int)a, (void *)b, c, (int)d, (unsigned)e);
+#endif
+    default:
+        return syscall(number, a, b, c, d, e, f);
+    }
+}
+
+long routed_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (route == VIA_LIBC)
+        return call_wrapper(number, a, b, c, d, e, f);
+    if (route == VIA_SYSCALL)
+        return syscall(number, a, b, c, d, e, f);
+    long result = pp_raw_syscall(number, a, b, c, d, e, f);
+    return pp_raw_failed(result) ? -1 : result;
+}
+
+bool map_again(char *start, size_t length)
+{
+    return ROUTED(mmap, start, length, READ_WRITE, ANONYMOUS, -1) == (long)start;
+}
+
+char *fresh_place(void)
+{
+    static uintptr_t next = (uintptr_t)64 << 30;
+
+    next += (uintptr_t)8 << 20;
+    return (char *)next;
+}
+
+char *prepare_private(char *place)
+{
+    return mmap(place, 3 * LENGTH, READ_WRITE, ANONYMOUS, -1, 0) == place ? place + LENGTH : NULL;
+}

@@ -1,0 +1,29 @@
+#!/bin/bash
+# The hooks by themselves: on this processor, and on aarch64 under qemu-user.
+# shellcheck source=test/integration/monitor/common.sh
+source "$(dirname "$0")/common.sh"
+
+cross_cc=aarch64-linux-gnu-gcc
+
+holds_on_aarch64() {
+    local here=test/integration/monitor
+    cd "$srcdir" || return
+    "$cross_cc" -shared -fPIC -o "$scratch/storage.so" $here/storage.c &&
+        "$cross_cc" -O1 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread -mbranch-protection=standard \
+            -I. -Iopal/include -o "$scratch/hooks_alone" \
+            $here/{hooks_alone,routes,forms_libc,forms_mapping}.c \
+            mca/monitor/hooks/{arch_aarch64,hooks,intercept,libc,patch,peers}.c \
+            opal/sys/mappings/*.c opal/util/{fork,log,pages,text}.c -ldl &&
+        STORAGE_MODULE=$scratch/storage.so \
+            qemu-aarch64 -L /usr/aarch64-linux-gnu "$scratch/hooks_alone"
+}
+
+check "on $(uname -m)" "$programs/hooks_alone"
+if [[ $(uname -m) == aarch64 ]]; then
+    :
+elif command -v "$cross_cc" >/dev/null && command -v qemu-aarch64 >/dev/null; then
+    check "on aarch64, emulated" holds_on_aarch64
+else
+    skip_for_lack_of "$cross_cc and qemu-aarch64" "on aarch64, emulated"
+fi
+finish

@@ -1,0 +1,265 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The framework, driven by a monitor that does as the test says. */
+#include "mca/monitor/base/known.h"
+#include "mca/monitor/base/monitor.h"
+#include "opal/util/lock.h"
+#include "opal/util/pages.h"
+#include "test/support/testing.h"
+
+#include <pinpool/component_monitor.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PAGES 8
+
+static struct script {
+    struct pinpool_monitor_sink *sink;
+    void (*while_watching)(void);
+    int watch_error;
+    const char *why_blind;
+    unsigned watches;
+    _Atomic unsigned releases;
+    uintptr_t released_start;
+    uintptr_t released_end;
+} script;
+
+static struct pp_monitor_stack *stack;
+static uintptr_t area;
+
+static uintptr_t page(size_t index)
+{
+    return area + index * pp_page_size;
+}
+
+static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *sink)
+{
+    (void)host;
+    script.sink = sink;
+    return 0;
+}
+
+static int watch(uintptr_t from, uintptr_t to)
+{
+    (void)from, (void)to;
+    script.watches++;
+    if (script.while_watching)
+        script.while_watching();
+    script.while_watching = NULL;
+    return script.watch_error;
+}
+
+static const char *check(void)
+{
+    return script.why_blind;
+}
+
+static void on_release(uintptr_t from, uintptr_t to)
+{
+    assert_false(pp_holds_leaf_lock());
+    script.released_start = from;
+    script.released_end = to;
+    script.releases++;
+}
+
+static const struct pinpool_monitor_component scripted = {
+    {PINPOOL_COMPONENT_ABI, 1, "monitor", "scripted", "Does as the test says", NULL},
+    .start = start,
+    .watch = watch,
+    .check = check,
+};
+
+static int set_up(void **state)
+{
+    static const struct pinpool_component *const components[] = {&scripted.base, NULL};
+    static const struct pinpool_param params[] = {
+        {"monitor_strict", PINPOOL_PARAM_BOOL, "false", "Unused here", NULL}, {0}};
+    struct pp_mca *mca;
+
+    (void)state;
+    script = (struct script){0};
+    area = (uintptr_t)mmap(NULL, (PAGES + 2) * pp_page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+                           -1, 0) +
+           pp_page_size;
+    assert_ok(mprotect((void *)area, PAGES * pp_page_size, PROT_READ | PROT_WRITE));
+    assert_ok(pp_mca_open(&(struct pp_mca_catalog){components, params}, NULL, &mca));
+    assert_ok(pp_monitor_start(mca, true, on_release, &stack));
+    pp_mca_close(mca);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    pp_monitor_stop(stack);
+    return pp_monitor_gate != 0;
+}
+
+static enum pp_watch watch_page(size_t index)
+{
+    return pp_monitor_watch(stack, page(index), page(index + 1), false);
+}
+
+TEST(a_mapping_is_watched_once_until_a_part_is_released)
+{
+    assert_false(pp_monitor_is_watched(stack, page(0), page(1)));
+    assert_int_equal(watch_page(0), PP_WATCHED);
+    script.sink->report(page(1), page(2), PINPOOL_CHANGE_DISCARD);
+    assert_true(pp_monitor_is_watched(stack, page(0), page(PAGES)));
+    assert_false(pp_monitor_is_watched(stack, page(0), page(PAGES + 1)));
+
+    pp_monitor_report(page(3), page(4));
+    assert_false(pp_monitor_is_watched(stack, page(3), page(4)));
+    assert_int_equal(watch_page(2) | watch_page(4), PP_WATCHED);
+    assert_int_equal(script.watches, 1);
+    assert_int_equal(watch_page(3), PP_WATCHED);
+    assert_int_equal(script.watches, 2);
+    assert_int_equal(script.releases, 2);
+}
+
+static void release_pages_1_and_5(void)
+{
+    pp_monitor_report(page(1), page(2));
+    pp_monitor_report(page(5), page(6));
+}
+
+TEST(what_is_released_during_an_examination_is_not_remembered)
+{
+    struct pp_known_range range;
+
+    script.while_watching = release_pages_1_and_5;
+    assert_int_equal(watch_page(5), PP_WATCH_REFUSED);
+    script.while_watching = release_pages_1_and_5;
+    assert_int_equal(watch_page(3), PP_WATCHED);
+    assert_true(pp_known_find(page(3), &range));
+    assert_int_equal(range.start, page(2));
+    assert_int_equal(range.end, page(5));
+}
+
+TEST(what_cannot_be_watched_is_refused)
+{
+    assert_int_equal(pp_monitor_watch(stack, page(0), page(PAGES + 1), false), PP_WATCH_REFUSED);
+    pp_monitor_report(page(0), page(PAGES));
+    script.watch_error = -EOPNOTSUPP;
+    assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
+}
+
+TEST(read_only_memory_needs_vouching)
+{
+    assert_ok(mprotect((void *)area, pp_page_size, PROT_READ));
+    assert_int_equal(pp_monitor_watch(stack, page(0), page(1), true), PP_WATCHED);
+    assert_false(pp_monitor_is_watched(stack, page(0), page(1)));
+    assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
+}
+
+/* Older kernels watch no files. */
+TEST(static_data_is_left_to_a_prompt_monitor)
+{
+    static char data[1] = {1};
+    uintptr_t first = pp_page_floor((uintptr_t)data);
+
+    script.watch_error = -EOPNOTSUPP;
+    assert_int_equal(pp_monitor_watch(stack, first, first + pp_page_size, false), PP_WATCHED);
+}
+
+static void report_under_a_leaf_lock(unsigned count)
+{
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+    pp_leaf_lock(&lock);
+    while (count--)
+        pp_monitor_report(page(0), page(1));
+    pp_leaf_unlock(&lock);
+    assert_int_equal(script.releases, 0);
+    assert_int_not_equal(pp_monitor_gate, 0);
+    pp_monitor_wait_for_gate();
+    assert_int_equal(pp_monitor_gate, 0);
+}
+
+TEST(a_release_under_a_leaf_lock_waits_at_the_gate)
+{
+    report_under_a_leaf_lock(3);
+    assert_int_equal(script.releases, 3);
+    assert_int_equal(script.released_end, page(1));
+}
+
+TEST(too_many_of_them_release_everything)
+{
+    report_under_a_leaf_lock(5000);
+    assert_int_equal(script.released_start, 0);
+    assert_int_equal(script.released_end, pp_page_floor(UINTPTR_MAX));
+}
+
+static void *post_late(void *unused)
+{
+    usleep(20000);
+    script.sink->post(page(0), page(1), PINPOOL_CHANGE_REPLACE);
+    script.sink->resume(script.sink);
+    return unused;
+}
+
+TEST(the_gate_waits_for_an_event_that_is_being_read)
+{
+    pthread_t reader;
+
+    script.sink->hold(script.sink);
+    assert_ok(pthread_create(&reader, NULL, post_late, NULL));
+    assert_int_not_equal(pp_monitor_gate, 0);
+    pp_monitor_wait_for_gate();
+    assert_int_equal(script.releases, 1);
+    pthread_join(reader, NULL);
+}
+
+static void go_blind(const char *reason)
+{
+    script.why_blind = reason;
+    script.sink->doubt(script.sink);
+    pp_monitor_wait_for_gate();
+    assert_int_equal(pp_monitor_is_active(stack), !reason);
+    assert_int_equal(pp_monitor_gate != 0, reason != NULL);
+}
+
+TEST(a_doubt_retires_what_was_watched_and_no_more)
+{
+    assert_int_equal(watch_page(0), PP_WATCHED);
+    go_blind("blind");
+    assert_int_equal(script.released_start, page(0));
+    assert_int_equal(script.released_end, page(PAGES));
+    assert_false(pp_monitor_is_watched(stack, page(0), page(1)));
+    assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
+    go_blind(NULL);
+    assert_int_equal(watch_page(0), PP_WATCHED);
+    go_blind("still blind at the close");
+}
+
+TEST(a_doubt_retires_everything_once_the_set_has_overflowed)
+{
+    for (uintptr_t start = 0; start < 40000 * pp_page_size; start += pp_page_size) {
+        struct pp_examination examination;
+
+        pp_known_begin(&examination, start);
+        pp_known_finish(&examination, &(struct pp_known_range){start, start + pp_page_size, 1, 0});
+    }
+    go_blind(NULL);
+    assert_int_equal(script.releases, 1);
+    assert_int_equal(script.released_end, pp_page_floor(UINTPTR_MAX));
+}
+
+#define WITH_STACK(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_STACK(a_mapping_is_watched_once_until_a_part_is_released),
+        WITH_STACK(what_is_released_during_an_examination_is_not_remembered),
+        WITH_STACK(what_cannot_be_watched_is_refused),
+        WITH_STACK(read_only_memory_needs_vouching),
+        WITH_STACK(static_data_is_left_to_a_prompt_monitor),
+        WITH_STACK(a_release_under_a_leaf_lock_waits_at_the_gate),
+        WITH_STACK(too_many_of_them_release_everything),
+        WITH_STACK(the_gate_waits_for_an_event_that_is_being_read),
+        WITH_STACK(a_doubt_retires_what_was_watched_and_no_more),
+        WITH_STACK(a_doubt_retires_everything_once_the_set_has_overflowed),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
