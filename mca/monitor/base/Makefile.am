@@ -1,3 +1,5 @@
+dist_doc_DATA += docs/monitors.md
+
 libinternal_la_SOURCES += \
 	%D%/backlog.c %D%/backlog.h \
 	%D%/known.c %D%/known.h \

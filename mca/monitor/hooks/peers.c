@@ -3,24 +3,30 @@
 
 #include "mca/monitor/hooks/intercept.h"
 #include "opal/sys/mappings/objects.h"
+#include "opal/sys/mappings/raw_syscall.h"
 
 #include <dlfcn.h>
 
 #define UCM_LIBRARY "libucm.so.0"
 
 /* From UCX's stable interface, ucm/api/ucm.h. Without the flag, subscribing would make it patch
-   libc, perhaps over Open MPI. */
-enum { UCM_EVENT_VM_UNMAPPED = 1 << 17, UCM_EVENT_FLAG_NO_INSTALL = 1 << 24 };
-struct ucm_range {
-    uintptr_t start;
-    size_t length;
+   libc, perhaps over Open MPI. Its event for all unmapping will not do: in UCX 1.13, MREMAP_FIXED
+   works only while no handler of that event happens to use the register with the new address. */
+enum { UCM_EVENT_SBRK = 1 << 5, UCM_EVENT_BRK = 1 << 7, UCM_EVENT_FLAG_NO_INSTALL = 1 << 24 };
+enum { BEFORE_THE_CALL = -1 };
+struct ucm_break_event {
+    void *result;
+    uintptr_t argument; /* sbrk's increment, or brk's address */
 };
-typedef void (*ucm_handler)(int type, const struct ucm_range *range, void *context);
+typedef void (*ucm_handler)(int type, const struct ucm_break_event *event, void *context);
 
-static void on_ucx_release(int type, const struct ucm_range *range, void *context)
+static void on_ucx_break(int type, const struct ucm_break_event *event, void *context)
 {
-    (void)type, (void)context;
-    pp_intercept_report(range->start, range->start + range->length);
+    uintptr_t old_end = PP_RAW(brk, 0);
+
+    (void)context;
+    if (event->argument)
+        pp_intercept_report(event->argument + (type == UCM_EVENT_SBRK ? old_end : 0), old_end);
 }
 
 /* Like our patches, the subscription is for good, so the handle stays open. */
@@ -33,8 +39,8 @@ static bool subscribe_to_ucx(void)
     void *ucm = dlopen(UCM_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
     int8_t (*subscribe)(int events, int priority, ucm_handler handler, void *context) =
         ucm ? dlsym(ucm, "ucm_set_event_handler") : NULL;
-    subscribed = subscribe && subscribe(UCM_EVENT_VM_UNMAPPED | UCM_EVENT_FLAG_NO_INSTALL, 0,
-                                        on_ucx_release, NULL) == 0;
+    subscribed = subscribe && subscribe(UCM_EVENT_SBRK | UCM_EVENT_BRK | UCM_EVENT_FLAG_NO_INSTALL,
+                                        BEFORE_THE_CALL, on_ucx_break, NULL) == 0;
     return subscribed;
 }
 

@@ -2,7 +2,7 @@
 /*
  * Open MPI and UCX replace the entry of a function, which hides our site or bypasses it. We leave
  * their patches alone. Their replacements end in libc's syscall(), where we see the call after all;
- * but some versions of UCX make brk inline, so we also subscribe to UCX's own reports.
+ * but some versions of UCX make brk inline, so for that we subscribe to UCX's own reports.
  */
 #ifndef PP_MCA_MONITOR_HOOKS_PEERS_H
 #define PP_MCA_MONITOR_HOOKS_PEERS_H

@@ -153,7 +153,7 @@ static void check_errno(void)
     errno = EILSEQ;
     EXPECT(munmap(buffer, PAGE) == 0 && errno == EILSEQ);
     EXPECT(munmap(buffer + 1, PAGE) == -1 && errno == EINVAL);
-    EXPECT(syscall(SYS_madvise, buffer, PAGE, MADV_DONTNEED) == -1 && errno == ENOMEM);
+    EXPECT(syscall(SYS_shmdt, buffer) == -1 && errno == EINVAL);
     EXPECT(syscall(100000) == -1 && errno == ENOSYS);
     EXPECT(syscall(SYS_getpid) == getpid());
 }

@@ -6,10 +6,10 @@ source "$(dirname "$0")/common.sh"
 
 export UCX_MEM_BISTRO_GRACE_DURATION=0us UCX_WARN_UNUSED_ENV_VARS=n
 
-# all_is_seen SETTING STEP... (MREMAP_FIXED does not work at all under the hooks of UCX 1.13.)
+# all_is_seen SETTING STEP...
 all_is_seen() {
     prints 'hooks: active' 'brk|right|.*' -- under "$1" "$programs/peers" "${@:2}" forms &&
-        ! grep -E '[|](stale|broken)[|]' "$scratch/printed" | grep -v '^MREMAP_FIXED.*|broken|'
+        ! grep -E '[|](stale|broken)[|]' "$scratch/printed"
 }
 
 heard() {
