@@ -8,6 +8,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static struct fake_device fake;
@@ -279,5 +280,7 @@ int main(void)
         ON_PINS(such_a_child_does_not_block_unmaps_after_the_close),
     };
 
+    /* A huge page in a thread's stack would look like growth. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     return run_under_each_setting(tests, sizeof tests / sizeof *tests);
 }
