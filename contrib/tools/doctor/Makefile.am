@@ -1,3 +1,5 @@
+DOCTOR_LIBS = %D%/libdoctor.la $(TOOL_LIBS)
+
 if HAVE_JANSSON
 # All but main(), so that the fuzzers can use it too.
 noinst_LTLIBRARIES += %D%/libdoctor.la
@@ -21,5 +23,5 @@ noinst_LTLIBRARIES += %D%/libdoctor.la
 bin_PROGRAMS += %D%/pinpool-doctor
 %C%_pinpool_doctor_SOURCES = %D%/main.c
 %C%_pinpool_doctor_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-%C%_pinpool_doctor_LDADD = %D%/libdoctor.la $(TOOL_LIBS)
+%C%_pinpool_doctor_LDADD = $(DOCTOR_LIBS)
 endif

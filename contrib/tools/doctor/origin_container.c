@@ -5,11 +5,19 @@
 
 #include <string.h>
 
-/* In the process's own root directory, or in the one at hand. */
+/* Only the first pid namespace shows the kernel's threads. */
+static bool sees_kernel_threads(struct exam *exam)
+{
+    struct member second;
+
+    read_member(exam, &exam->root, 2, &second);
+    return strcmp(second.name, "kthreadd") == 0;
+}
+
+/* A marker in the root directory can be left over, as in a machine that was made from an image. */
 static bool has_marker(struct exam *exam, const char *marker)
 {
-    return exam_exists(exam, marker) ||
-           exam_exists(exam, exam_text(exam, "/proc/%d/root%s", (int)exam->chain[0].pid, marker));
+    return exam_exists(exam, marker) && !sees_kernel_threads(exam);
 }
 
 enum container find_container(struct exam *exam)

@@ -2,6 +2,7 @@
 #include "contrib/tools/doctor/units.h"
 
 #include "contrib/tools/doctor/config.h"
+#include "opal/util/parse/spelling.h"
 #include "opal/util/parse/value.h"
 
 #include <inttypes.h>
@@ -105,7 +106,7 @@ static const char *why_ignored(struct exam *exam, const struct reader *reader, s
     if (reader->is_continued)
         return "the line before ends in a backslash, which makes this one part of it";
     if (!pp_span_is(key, reader->key))
-        return exam_text(exam, "here the key is %s, in exactly that case", reader->key);
+        return exam_text(exam, "here systemd knows only %s=, spelt just so", reader->key);
     if (!reader->in_section)
         return exam_text(exam, "it must stand below a line %s", reader->section);
     if (parse_unit_limit(value, limit))
@@ -113,6 +114,18 @@ static const char *why_ignored(struct exam *exam, const struct reader *reader, s
     if (memchr(value.start, '#', value.length) || memchr(value.start, ';', value.length))
         return "systemd takes a trailing comment for part of the value";
     return "systemd takes infinity, a size such as 64M, or SOFT:HARD with the smaller first";
+}
+
+static bool is_meant_for_memlock(struct pp_span key)
+{
+    struct pp_span word;
+
+    (void)pp_span_word(&key, &word);
+    struct pp_guess guess = pp_guess_start(word);
+    guess.max_edits = 2;
+    pp_guess_offer(&guess, "LimitMEMLOCK");
+    pp_guess_offer(&guess, "DefaultLimitMEMLOCK");
+    return guess.best || pp_span_is_word(word, "memlock");
 }
 
 static void read_assignment(const struct config_line *line, struct reader *reader,
@@ -126,9 +139,7 @@ static void read_assignment(const struct config_line *line, struct reader *reade
     (void)pp_span_cut(&value, '=', &key);
     key = pp_span_trim(key);
     value = pp_span_trim(value);
-    if (!(pp_span_starts_with(key, "Limit") || pp_span_starts_with(key, "Default") ||
-          pp_span_starts_with(key, "memlock")) ||
-        !mentions(key, "memlock") || exam->remark_count == MAX_REMARKS)
+    if (!is_meant_for_memlock(key) || exam->remark_count == MAX_REMARKS)
         return;
     /* Of a comment, only its mark is kept. */
     text.length = PP_MIN(text.length, without_comment(text).length + 1);

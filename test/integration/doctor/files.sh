@@ -116,7 +116,7 @@ test_unit_forms_that_work() {
 test_unit_forms_that_are_ignored() {
     local line
     for line in 'LimitMEMLOCK='{'infinity # comment',unlimited,'"infinity"',Infinity,-1,1G:8M,} \
-        {LimitMemlock,DefaultLimitMEMLOCK}=infinity; do
+        {LimitMemlock,LimitMEMLOK,DefaultLimitMEMLOCK}=infinity; do
         unit '[Service]' "$line"
         says 'app.service:2: ' 'is ignored' 'Write: LimitMEMLOCK=infinity'
     done

@@ -126,6 +126,13 @@ test_a_login_inside_a_container_cannot_help() {
     finds docker
 }
 
+test_a_marker_left_over_from_an_image_is_no_container() {
+    ssh_login 8M
+    put /.dockerenv
+    put /proc/2/comm kthreadd
+    finds pam
+}
+
 test_docker_from_the_host() {
     service containerd.service containerd-shim unlimited
     cgroup=/system.slice/docker-0a1b.scope
@@ -212,6 +219,7 @@ test_a_shell_whose_parent_is_low_too() {
     ssh_login 8M 64K
     put /etc/profile.d/site.sh 'ulimit -l 64'
     finds 'shell pam'
+    says 'limit of 8 MiB dates from a login'
 }
 
 test_a_shell_with_no_line_to_show() {
