@@ -7,7 +7,7 @@ exercise=test/integration/leaks/exercise
 found=42
 
 under_valgrind() {
-    valgrind --quiet --error-exitcode=$found --leak-check=full --show-leak-kinds=all \
+    valgrind --quiet --error-exitcode="$found" --leak-check=full --show-leak-kinds=all \
         --errors-for-leak-kinds=definite,indirect,possible "$exercise" "$@"
 }
 

@@ -30,7 +30,7 @@ static void assert_slot_holds(struct io_uring *ring, int slot, char *memory)
     int ends[2];
 
     assert_return_code(pipe(ends), errno);
-    strcpy(memory, "sent");
+    memcpy(memory, "sent", sizeof received);
     io_uring_prep_write_fixed(io_uring_get_sqe(ring), ends[1], memory, sizeof received, 0, slot);
     assert_int_equal(io_uring_submit(ring), 1);
     assert_int_equal(next_result(ring), sizeof received);
