@@ -28,8 +28,8 @@ static void transfer(pinpool_t *pool, char *buffer, int sink)
     must(pinpool_register(pool, buffer, buffer_size, 0, &reg), "register");
     io_uring_prep_write_fixed(io_uring_get_sqe(ring), sink, buffer, (unsigned)buffer_size, 0,
                               pinpool_uring_index(reg));
-    must(io_uring_submit(ring) == 1 ? io_uring_wait_cqe(ring, &completion) : -EIO,
-         "submit a write");
+    must(io_uring_submit(ring) == 1 ? 0 : -EIO, "submit a write");
+    must(io_uring_wait_cqe(ring, &completion), "wait for a write");
     must((size_t)completion->res == buffer_size ? 0 : -EIO, "write");
     io_uring_cqe_seen(ring, completion);
     must(pinpool_deregister(reg), "release");

@@ -10,3 +10,5 @@ libinternal_la_SOURCES += \
 	%D%/member.h \
 	%D%/roster.c %D%/roster.h \
 	%D%/survey.c %D%/survey.h
+
+dist_doc_DATA += docs/grdma.md

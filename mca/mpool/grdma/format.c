@@ -22,8 +22,10 @@ uint64_t pp_ledger_checksum(const void *data, size_t size)
 uint64_t pp_ledger_nonce(void)
 {
     static _Atomic uint64_t calls;
-    const uint64_t seed[] = {pp_now_ns(), (uint64_t)getpid(), (uintptr_t)&calls, calls++};
+    const uint64_t parts[] = {pp_now_ns(), (uint64_t)getpid(), (uintptr_t)&calls, calls++};
+    unsigned char seed[sizeof parts];
 
+    memcpy(seed, parts, sizeof seed);
     return pp_ledger_checksum(seed, sizeof seed);
 }
 

@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -23,17 +22,11 @@ struct worker {
     pinpool_reg_t *held;
 };
 
-size_t rank_unit(void)
-{
-    struct rlimit limit;
-
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    return geteuid() == 0 || limit.rlim_cur >= 64 * MIB ? MIB : MIB / 8;
-}
+size_t rank_unit;
 
 static char *map_region(void)
 {
-    char *region = mmap(NULL, REGION_UNITS * rank_unit(), PROT_READ | PROT_WRITE,
+    char *region = mmap(NULL, REGION_UNITS * rank_unit, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     child_require(region != MAP_FAILED);
@@ -46,7 +39,7 @@ static int touch(const struct worker *worker, size_t count)
 
     for (size_t i = 0; i < count && !error; i++) {
         pinpool_reg_t *reg;
-        error = pinpool_register(worker->pool, worker->touched + i * rank_unit(), rank_unit(),
+        error = pinpool_register(worker->pool, worker->touched + i * rank_unit, rank_unit,
                                  PINPOOL_LOCAL_WRITE, &reg);
         if (!error)
             error = pinpool_deregister(reg);
@@ -60,7 +53,7 @@ static int obey(struct worker *worker, struct request request)
     case RANK_TOUCH:
         return touch(worker, request.count);
     case RANK_HOLD:
-        return pinpool_register(worker->pool, worker->large, request.count * rank_unit(),
+        return pinpool_register(worker->pool, worker->large, request.count * rank_unit,
                                 PINPOOL_LOCAL_WRITE, &worker->held);
     case RANK_RELEASE:
         return pinpool_deregister(worker->held);
@@ -77,7 +70,7 @@ static _Noreturn void serve(int socket, const char *param)
     struct request request;
     char total[64];
 
-    (void)snprintf(total, sizeof total, "mpool_base_max_registered=%zu", 64 * rank_unit());
+    (void)snprintf(total, sizeof total, "mpool_base_max_registered=%zu", 64 * rank_unit);
     /* The kernel shows root's pins only for these two. */
     const char *pin = getenv("PINPOOL_TEST_GUEST") ? "pin=verbs" : "pin=mlock";
     const char *deadline = param && strstr(param, "deadline") ? param : SCENE_LONG_DEADLINE;
@@ -133,7 +126,7 @@ struct rank_report rank_do(const struct rank *rank, enum rank_order order, size_
 
 size_t rank_pinned(const struct rank *rank)
 {
-    return rank_do(rank, RANK_REPORT, 0).kernel_bytes / rank_unit();
+    return rank_do(rank, RANK_REPORT, 0).kernel_bytes / rank_unit;
 }
 
 void rank_close(const struct rank *rank)

@@ -26,8 +26,11 @@ struct rank {
     int socket;
 };
 
-/* 1 MiB where the locked-memory limit allows it, else an eighth of that. */
-size_t rank_unit(void);
+/* Small enough for a locked-memory limit of 8 MiB. */
+#define RANK_SMALL_UNIT (64 * KIB)
+
+/* In bytes. It must not change while a rank lives. */
+extern size_t rank_unit;
 
 /* One of four that share 64 units. param is NULL or one more; prepare is NULL or runs first in the
    new process. */

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,8 +58,17 @@ static void assert_40_are_lent(void)
     assert_in_range(pinned_by_first(RANKS), 40, TOTAL);
 }
 
+static void use_mebibytes_if_allowed(void)
+{
+    struct rlimit limit;
+
+    if (geteuid() == 0 || (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur >= 64 * MIB))
+        rank_unit = MIB;
+}
+
 TEST(rdma_refuses_40_of_64)
 {
+    use_mebibytes_if_allowed();
     start_job("mpool=rdma", NULL);
     assert_int_equal(order(0, RANK_HOLD, 40), -E2BIG);
     assert_int_equal(scene_count_files(), 0);
@@ -67,6 +77,7 @@ TEST(rdma_refuses_40_of_64)
 
 TEST(the_default_grants_40_of_64_while_the_others_sleep_on_full_caches)
 {
+    use_mebibytes_if_allowed();
     start_job(NULL, NULL);
     assert_40_are_lent();
     close_first(RANKS);
@@ -247,22 +258,36 @@ TEST(a_full_file_system_means_a_fixed_share)
     }
 }
 
+static int set_up(void **state)
+{
+    rank_unit = RANK_SMALL_UNIT;
+    return scene_set_up(state);
+}
+
+#define JOB_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, scene_tear_down)
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        SCENE_TEST(rdma_refuses_40_of_64),
-        SCENE_TEST(the_default_grants_40_of_64_while_the_others_sleep_on_full_caches),
-        SCENE_TEST(a_member_that_computes_lends_as_well),
-        SCENE_TEST(floors_are_not_lent),
-        SCENE_TEST(what_is_held_is_refused_promptly_and_lent_after_its_release),
-        SCENE_TEST(a_killed_members_share_comes_back),
-        SCENE_TEST(a_stopped_member_is_passed_over_if_others_can_help),
-        SCENE_TEST(a_stopped_member_costs_the_node_one_deadline),
-        SCENE_TEST(a_busy_member_grows_at_the_cost_of_sleepers_and_they_get_their_share_back),
-        SCENE_TEST(lending_works_across_pid_and_network_namespaces),
-        SCENE_TEST(another_ipc_namespace_means_a_fixed_share),
-        SCENE_TEST(a_full_file_system_means_a_fixed_share),
+    /* The guest adds verbs, and a root that may make namespaces. It is slow, so it runs no more. */
+    const struct CMUnitTest everywhere[] = {
+        JOB_TEST(the_default_grants_40_of_64_while_the_others_sleep_on_full_caches),
+        JOB_TEST(lending_works_across_pid_and_network_namespaces),
+        JOB_TEST(another_ipc_namespace_means_a_fixed_share),
+        JOB_TEST(a_full_file_system_means_a_fixed_share),
     };
+    const struct CMUnitTest on_the_host[] = {
+        JOB_TEST(rdma_refuses_40_of_64),
+        JOB_TEST(a_member_that_computes_lends_as_well),
+        JOB_TEST(floors_are_not_lent),
+        JOB_TEST(what_is_held_is_refused_promptly_and_lent_after_its_release),
+        JOB_TEST(a_killed_members_share_comes_back),
+        JOB_TEST(a_stopped_member_is_passed_over_if_others_can_help),
+        JOB_TEST(a_stopped_member_costs_the_node_one_deadline),
+        JOB_TEST(a_busy_member_grows_at_the_cost_of_sleepers_and_they_get_their_share_back),
+    };
+    int failures = cmocka_run_group_tests(everywhere, NULL, NULL);
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    if (!getenv("PINPOOL_TEST_GUEST"))
+        failures += cmocka_run_group_tests(on_the_host, NULL, NULL);
+    return failures;
 }

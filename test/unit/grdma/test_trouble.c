@@ -269,8 +269,9 @@ TEST(everything_is_private_whatever_the_umask)
 
 TEST(a_bad_directory_is_warned_of_once)
 {
-    char missing[256];
-    rig_params.directory = strcpy(missing, in_folder("/missing").text);
+    struct path missing = in_folder("/missing");
+
+    rig_params.directory = missing.text;
     assert_fixed(join(), 1, "No such file or directory");
     assert_fixed(join(), 1, "No such file or directory");
     rig_params.directory = "shm";
