@@ -10,6 +10,11 @@
 
 #define LARGEST_BOUNCE_BUFFER ((size_t)256 << 10)
 
+/* Two queues, whose rings hardware pins outside any pool, and two registrations. */
+#define CONNECTION_OBJECTS ((size_t)4)
+#define CONNECTION_BYTES ((size_t)32 << 10)
+#define MOST_REFUSALS 8
+
 static const struct transport *transport_for(const pinpool_t *pool)
 {
     struct pinpool_info info = {.struct_size = sizeof info};
@@ -69,6 +74,19 @@ struct pinpool_stats pool_stats(pinpool_t *pool)
     return stats;
 }
 
+/* The budget does not count queues and protection domains, so the device may refuse what the budget
+   allows. Each refusal doubles the room that is asked for, which under grdma other processes give
+   up too. If there is not so much, the reserve may still serve, so only the attempt can tell. */
+bool make_room(pinpool_t *pool, unsigned refusals)
+{
+    if (refusals > MOST_REFUSALS)
+        return false;
+    if (refusals)
+        pinpool_evict(pool);
+    pinpool_reclaim(pool, CONNECTION_BYTES << refusals, CONNECTION_OBJECTS << refusals);
+    return true;
+}
+
 int reserved_memory_open(pinpool_t *pool, size_t size, unsigned rights, void **memory,
                          pinpool_reg_t **reg)
 {
@@ -77,11 +95,13 @@ int reserved_memory_open(pinpool_t *pool, size_t size, unsigned rights, void **m
     if (pages == MAP_FAILED)
         return fail_to("map memory for a connection");
     madvise(pages, size, MADV_NOHUGEPAGE); /* io_uring would charge for all of a huge page */
-    int error =
-        pinpool_register(pool, pages, size, rights | PINPOOL_RESERVED | PINPOOL_PERSIST, reg);
+    unsigned flags = rights | PINPOOL_RESERVED | PINPOOL_PERSIST;
+    int error = -EAGAIN;
+    for (unsigned refusals = 0; error == -EAGAIN && make_room(pool, refusals); refusals++)
+        error = check_pool(pinpool_register(pool, pages, size, flags, reg));
     if (error) {
         munmap(pages, size);
-        return check_pool(error);
+        return error;
     }
     *memory = pages;
     return 0;

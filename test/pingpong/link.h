@@ -25,6 +25,9 @@ int link_open(struct link *link, struct endpoint *endpoint, const struct channel
               enum role role);
 void link_close(struct link *link);
 
+/* Before each attempt at something that a connection needs. False once it is time to give up. */
+bool make_room(pinpool_t *pool, unsigned refusals);
+
 /* Whole pages that a connection cannot do without, registered for as long as it lasts. */
 int reserved_memory_open(pinpool_t *pool, size_t size, unsigned rights, void **memory,
                          pinpool_reg_t **reg);

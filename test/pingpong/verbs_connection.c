@@ -10,30 +10,19 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-/* A queue pair and a completion queue. On hardware their rings are pinned, outside any pool. */
-#define CONNECTION_OBJECTS 2
-#define CONNECTION_BYTES ((size_t)32 << 10)
-#define MOST_RECLAIMS 10
-
 #define RESOLVE_TIMEOUT_MS 5000
 #define MOST_RETRIES 7
 
-/* The budget is an estimate, and knows nothing of other connections, so a refusal has the last
-   word: each one doubles the room that is asked for. */
 static int create_with_room(struct link *link, bool (*create)(struct link *link),
                             const char *action)
 {
-    pinpool_t *pool = link->endpoint->pool;
+    int error = -EAGAIN;
 
-    for (unsigned attempt = 0;; attempt++) {
-        /* -EAGAIN only says that the reserve may have to serve, which is what it is for. */
-        pinpool_reclaim(pool, CONNECTION_BYTES << attempt, (size_t)CONNECTION_OBJECTS << attempt);
-        if (create(link))
-            return 0;
-        if ((errno != ENOMEM && errno != EAGAIN) || attempt == MOST_RECLAIMS)
-            return fail_to(action);
-        pinpool_evict(pool);
-    }
+    for (unsigned refusals = 0;
+         (error == -EAGAIN || error == -ENOMEM) && make_room(link->endpoint->pool, refusals);
+         refusals++)
+        error = create(link) ? 0 : fail_to(action);
+    return error;
 }
 
 static bool create_cq(struct link *link)

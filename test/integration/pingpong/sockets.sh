@@ -13,11 +13,11 @@ sweeps_by_default() {
 
 modes_differ() {
     passes --mca pin uring --size 5:17 --iterations 10 --buffers 2
-    holds '[.rows[].size] == [5, 10, 17] and .setup.transport == "io_uring"'
-    holds 'all(.rows[].cached; .hit_rate == 1 and .hits == 40 and .iterations == 10)'
-    holds 'all(.rows[].uncached; .hits == 0 and .misses == 40)'
-    holds 'all(.rows[].copied; .hits + .misses == 0 and .verified_bytes > 0)'
-    holds 'all(.rows[]; .gain * .uncached.bytes_per_second / .cached.bytes_per_second - 1
+    holds '[.rows[].size] == [5, 10, 17] and .setup.transport == "io_uring"' \
+        'all(.rows[].cached; .hit_rate == 1 and .hits == 40 and .iterations == 10)' \
+        'all(.rows[].uncached; .hits == 0 and .misses == 40)' \
+        'all(.rows[].copied; .hits + .misses == 0 and .verified_bytes > 0)' \
+        'all(.rows[]; .gain * .uncached.bytes_per_second / .cached.bytes_per_second - 1
         | . < 0.001 and . > -0.001)'
     passes --mca pin uring --size 4k --iterations 10 --mode cached --mca mpi_leave_pinned 0
     holds '.setup.leave_pinned == false and .total.hits == 0 and .rows[0].gain == null'
@@ -26,8 +26,8 @@ modes_differ() {
 pairs_share_the_budget() {
     local run=(--mca pin uring --mca mpool rdma --size 1m --iterations 3 --mode cached)
     passes "${run[@]}" --pairs 4
-    holds ".setup.limit_bytes == 7 * $MIB / 8 and .rows[0].cached.iterations == 12"
-    holds ".total.verified_bytes == 4 * 8 * $MIB"
+    holds ".setup.limit_bytes == 7 * $MIB / 8 and .rows[0].cached.iterations == 12" \
+        ".total.verified_bytes == 4 * 8 * $MIB"
     passes "${run[@]}" --mca mpool_base_local_size 4
     holds ".setup.limit_bytes == 7 * $MIB / 4"
     OMPI_MCA_mpool_base_local_size=7 passes "${run[@]}"
