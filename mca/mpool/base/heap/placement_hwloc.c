@@ -3,6 +3,7 @@
 
 #include <hwloc.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,9 +15,10 @@ struct pp_placement {
 static bool load_with_devices(hwloc_topology_t topology)
 {
 #if HWLOC_API_VERSION >= 0x00020100
-    /* These would move the thread from CPU to CPU, start GPU drivers or look for displays. */
-    static const char *const unwanted[] = {"x86",  "gl",   "opencl",   "cuda",
-                                           "nvml", "rsmi", "levelzero"};
+    /* These would move the thread from CPU to CPU, start GPU drivers or look for displays. The
+       "pci" plug-in is slow and leaks, and the Linux back end finds the same devices. */
+    static const char *const unwanted[] = {"x86",  "pci",  "gl",   "opencl",
+                                           "cuda", "nvml", "rsmi", "levelzero"};
     for (size_t i = 0; i < sizeof unwanted / sizeof *unwanted; i++)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                       unwanted[i]);
@@ -52,8 +54,23 @@ static bool thread_has_policy(hwloc_topology_t topology)
     return policy == HWLOC_MEMBIND_BIND || policy == HWLOC_MEMBIND_INTERLEAVE;
 }
 
+/* Spares such a machine the milliseconds of discovery, unless hwloc is to describe another. */
+static bool has_one_node(void)
+{
+    FILE *online = getenv("HWLOC_XMLFILE") ? NULL : fopen("/sys/devices/system/node/online", "re");
+    char list[16];
+
+    if (!online)
+        return false;
+    bool one = fgets(list, sizeof list, online) && !strpbrk(list, ",-");
+    (void)fclose(online);
+    return one;
+}
+
 struct pp_placement *pp_placement_open(const char *rdma_name)
 {
+    if (has_one_node())
+        return NULL;
     struct pp_placement *placement = calloc(1, sizeof *placement);
 
     if (!placement || hwloc_topology_init(&placement->topology) != 0) {
