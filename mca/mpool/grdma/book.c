@@ -48,7 +48,11 @@ int pp_book_make(struct pp_label *label, struct pp_book **book)
     struct pp_book *made = attach(segment, 0);
     int error = errno;
     /* Linux lets others attach a segment that is marked for removal. */
-    shmctl(segment, IPC_RMID, NULL);
+    if (shmctl(segment, IPC_RMID, NULL) != 0) {
+        error = errno;
+        pp_book_detach(made);
+        return fail_on("give up", error);
+    }
     if (!made)
         return fail_on("attach", error);
     made->nonce = label->nonce;

@@ -31,14 +31,19 @@ struct pp_folder_prefix pp_folder_prefix(void)
     return prefix;
 }
 
-int pp_folder_of_name(struct pp_folder *folder, const char *directory, const char *name)
+static bool set_path(struct pp_folder *folder, const char *directory, const char *name)
 {
     folder->fd = folder->label_fd = -1;
+    return snprintf(folder->path, sizeof folder->path, "%s/%s", directory, name) <
+           (int)sizeof folder->path;
+}
+
+int pp_folder_of_name(struct pp_folder *folder, const char *directory, const char *name)
+{
+    if (!set_path(folder, directory, name))
+        return pp_fail(-ENAMETOOLONG, "mpool_grdma_directory is too long");
     if (directory[0] != '/')
         return pp_fail(-EINVAL, "mpool_grdma_directory is \"%s\", not an absolute path", directory);
-    if (snprintf(folder->path, sizeof folder->path, "%s/%s", directory, name) >=
-        (int)sizeof folder->path)
-        return pp_fail(-ENAMETOOLONG, "mpool_grdma_directory is too long");
     return 0;
 }
 
@@ -69,32 +74,42 @@ static bool is_private(const struct stat *status, mode_t type)
            !(status->st_mode & (S_IRWXG | S_IRWXO)) && (type == S_IFDIR || status->st_nlink <= 1);
 }
 
-/* Opens the folder itself (S_IFDIR) or its label (S_IFREG). */
-static int open_private(const struct pp_folder *folder, mode_t type, int flags)
+/* -EPERM for whatever is not a private file of that type. */
+static int open_private(int at, const char *name, mode_t type, int flags)
 {
-    const char *name = type == S_IFDIR ? folder->path : LABEL_NAME;
-    int fd = pp_fork_own_fd(openat(folder->fd, name, flags | CAUTIOUSLY, 0600));
+    int fd = pp_fork_own_fd(openat(at, name, flags | CAUTIOUSLY, 0600));
     struct stat status;
 
-    if (fd < 0 && fd != -ELOOP && fd != -ENOTDIR)
-        return fail_on(folder, type == S_IFDIR ? "open" : "open the ledger in", fd);
-    if (fd >= 0 && fstat(fd, &status) == 0 && is_private(&status, type))
+    if (fd < 0)
+        return fd == -ELOOP || fd == -ENOTDIR ? -EPERM : fd;
+    if (fstat(fd, &status) == 0 && is_private(&status, type))
         return fd;
     pp_fork_close_fd(fd);
-    return pp_fail(-EPERM, "%s%s is a link, of the wrong kind, or not private to this user",
-                   folder->path, type == S_IFDIR ? "" : "/" LABEL_NAME);
+    return -EPERM;
 }
 
+/* After a failure, the folder is open if the label was at fault. */
 static int open_both(struct pp_folder *folder, int label_flags)
 {
-    folder->fd = open_private(folder, S_IFDIR, O_RDONLY | O_DIRECTORY);
+    folder->fd = open_private(AT_FDCWD, folder->path, S_IFDIR, O_RDONLY | O_DIRECTORY);
     if (folder->fd < 0)
         return folder->fd;
-    folder->label_fd = open_private(folder, S_IFREG, label_flags);
-    int error = folder->label_fd < 0 ? folder->label_fd : 0;
-    if (error)
-        pp_folder_close(folder);
-    return error;
+    folder->label_fd = open_private(folder->fd, LABEL_NAME, S_IFREG, label_flags);
+    return folder->label_fd < 0 ? folder->label_fd : 0;
+}
+
+static int open_or_explain(struct pp_folder *folder, int label_flags)
+{
+    int error = open_both(folder, label_flags);
+    const char *part = folder->fd < 0 ? "" : "/" LABEL_NAME;
+
+    if (!error)
+        return 0;
+    pp_folder_close(folder);
+    if (error == -EPERM)
+        return pp_fail(error, "%s%s is a link, of the wrong kind, or not private to this user",
+                       folder->path, part);
+    return pp_fail(error, "cannot open %s%s: %s", folder->path, part, strerror(-error));
 }
 
 int pp_folder_open(struct pp_folder *folder)
@@ -103,7 +118,7 @@ int pp_folder_open(struct pp_folder *folder)
 
     if (!made && errno != EEXIST)
         return fail_on(folder, "make", -errno);
-    int error = open_both(folder, O_RDWR | O_CREAT);
+    int error = open_or_explain(folder, O_RDWR | O_CREAT);
     if (error && made)
         rmdir(folder->path);
     return error == -ENOENT ? -EAGAIN : error;
@@ -111,7 +126,7 @@ int pp_folder_open(struct pp_folder *folder)
 
 int pp_folder_open_read_only(struct pp_folder *folder)
 {
-    return open_both(folder, O_RDONLY);
+    return open_or_explain(folder, O_RDONLY);
 }
 
 void pp_folder_close(struct pp_folder *folder)
@@ -131,21 +146,60 @@ bool pp_folder_is_current(const struct pp_folder *folder)
            opened.st_ino == named.st_ino;
 }
 
-/* Not readdir: closing a pool must work when no memory and no descriptor is to be had. */
-void pp_folder_remove_bells(const struct pp_folder *folder)
+/* Not readdir: closing a pool must work when no memory is to be had. */
+static void for_each_name(int fd, const char *prefix,
+                          void (*visit)(const void *context, const char *name), const void *context)
 {
     _Alignas(struct dirent64) char entries[2048];
     long size;
 
-    lseek(folder->fd, 0, SEEK_SET);
-    while ((size = syscall(SYS_getdents64, folder->fd, entries, sizeof entries)) > 0) {
+    lseek(fd, 0, SEEK_SET);
+    while ((size = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0) {
         for (long at = 0; at < size;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            if (strncmp(entry->d_name, BELL_PREFIX, strlen(BELL_PREFIX)) == 0)
-                unlinkat(folder->fd, entry->d_name, 0);
+            if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+                visit(context, entry->d_name);
             at += entry->d_reclen;
         }
     }
+}
+
+static void remove_file(const void *folder, const char *name)
+{
+    unlinkat(((const struct pp_folder *)folder)->fd, name, 0);
+}
+
+void pp_folder_remove_bells(const struct pp_folder *folder)
+{
+    for_each_name(folder->fd, BELL_PREFIX, remove_file, folder);
+}
+
+struct neighbourhood {
+    char directory[PP_FOLDER_PATH_MAX];
+    void (*visit)(const struct pp_folder *neighbour);
+};
+
+static void visit_neighbour(const void *context, const char *name)
+{
+    const struct neighbourhood *neighbourhood = context;
+    struct pp_folder neighbour;
+
+    if (set_path(&neighbour, neighbourhood->directory, name) && open_both(&neighbour, O_RDWR) == 0)
+        neighbourhood->visit(&neighbour);
+    pp_folder_close(&neighbour);
+}
+
+void pp_folder_visit_neighbours(const struct pp_folder *folder,
+                                void (*visit)(const struct pp_folder *neighbour))
+{
+    struct neighbourhood neighbourhood = {.visit = visit};
+
+    memcpy(neighbourhood.directory, folder->path,
+           (size_t)(strrchr(folder->path, '/') - folder->path));
+    int fd = pp_fork_own_fd(open(neighbourhood.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (fd >= 0)
+        for_each_name(fd, pp_folder_prefix().text, visit_neighbour, &neighbourhood);
+    pp_fork_close_fd(fd);
 }
 
 /* Once the label is gone a newcomer may make another. Its folder then stays, being not empty. */
@@ -211,13 +265,7 @@ static struct bell_name bell_name(unsigned slot)
 /* Both ends at once: the reader never sees a hang-up, and the writer never gets SIGPIPE. */
 static int open_bell(const struct pp_folder *folder, unsigned slot)
 {
-    int fd = pp_fork_own_fd(openat(folder->fd, bell_name(slot).text, O_RDWR | CAUTIOUSLY));
-    struct stat status;
-
-    if (fd < 0 || (fstat(fd, &status) == 0 && is_private(&status, S_IFIFO)))
-        return fd;
-    pp_fork_close_fd(fd);
-    return -EPERM;
+    return open_private(folder->fd, bell_name(slot).text, S_IFIFO, O_RDWR);
 }
 
 static bool make_fifo(const struct pp_folder *folder, unsigned slot)

@@ -10,10 +10,12 @@
 
 #include <sys/types.h>
 
+#define PP_FOLDER_PATH_MAX 768
+
 struct pp_folder {
     int fd;
     int label_fd; /* holds our OFD locks; a mapping of it would keep them alive in a child */
-    char path[768];
+    char path[PP_FOLDER_PATH_MAX];
 };
 
 struct pp_folder_prefix {
@@ -32,6 +34,9 @@ int pp_folder_open_read_only(struct pp_folder *folder);
 void pp_folder_close(struct pp_folder *folder);
 /* False once the open label is no longer the one that a newcomer would find. */
 bool pp_folder_is_current(const struct pp_folder *folder);
+/* Opens each of this user's ledgers in the same directory in turn, and explains nothing. */
+void pp_folder_visit_neighbours(const struct pp_folder *folder,
+                                void (*visit)(const struct pp_folder *neighbour));
 /* These two are for the holder of the exclusive presence lock. */
 void pp_folder_remove_bells(const struct pp_folder *folder);
 void pp_folder_remove(const struct pp_folder *folder);

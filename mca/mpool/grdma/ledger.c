@@ -19,9 +19,9 @@
 /* Even with a deadline of 0, crossing paths with another process should not cost the membership. */
 #define FEWEST_ATTEMPTS 4
 
-static int lock_presence(const struct pp_ledger *ledger, short type)
+static int lock_presence(const struct pp_folder *folder, short type)
 {
-    return pp_folder_lock(&ledger->folder, type, PP_LEDGER_PRESENCE_BYTE, 1);
+    return pp_folder_lock(folder, type, PP_LEDGER_PRESENCE_BYTE, 1);
 }
 
 static int lock_slot(const struct pp_ledger *ledger, short type, unsigned slot)
@@ -76,7 +76,7 @@ static int found_ledger(struct pp_ledger *ledger, const char *device)
         error = write_label(ledger);
     if (error)
         return error;
-    error = lock_presence(ledger, F_RDLCK);
+    error = lock_presence(&ledger->folder, F_RDLCK);
     return error ? fail_to_lock(ledger, error) : 0;
 }
 
@@ -135,8 +135,8 @@ static int try_to_join(struct pp_ledger *ledger, const char *device, const struc
 
     if (error)
         return error;
-    bool alone = lock_presence(ledger, F_WRLCK) == 0;
-    error = alone ? 0 : lock_presence(ledger, F_RDLCK);
+    bool alone = lock_presence(&ledger->folder, F_WRLCK) == 0;
+    error = alone ? 0 : lock_presence(&ledger->folder, F_RDLCK);
     if (error)
         return fail_to_lock(ledger, error);
     if (!pp_folder_is_current(&ledger->folder))
@@ -173,35 +173,49 @@ static void vacate(const struct pp_ledger *ledger, unsigned slot)
     pp_folder_remove_bell(&ledger->folder, slot);
 }
 
-/* Each lets go before it tries to be alone, so of several that leave at once the last succeeds. */
-static void remove_if_last(const struct pp_ledger *ledger)
+/* Returns whether it was unused. A label that is not valid is removed only if it is our own. */
+static bool remove_if_unused(const struct pp_folder *folder, bool own)
 {
     struct pp_label label;
 
-    pp_folder_lock(&ledger->folder, F_UNLCK, 0, 0);
-    if (lock_presence(ledger, F_WRLCK) != 0)
-        return;
-    if (pp_folder_is_current(&ledger->folder)) {
-        if (pread(ledger->folder.label_fd, &label, sizeof label, 0) == sizeof label &&
-            !pp_label_fault(&label, sizeof label))
+    if (lock_presence(folder, F_WRLCK) != 0)
+        return false;
+    ssize_t size = pread(folder->label_fd, &label, sizeof label, 0);
+    bool valid = size == sizeof label && !pp_label_fault(&label, sizeof label);
+    if ((own || valid || size == 0) && pp_folder_is_current(folder)) {
+        if (valid)
             pp_book_remove_unfinished(&label);
-        pp_folder_remove(&ledger->folder);
+        pp_folder_remove(folder);
     }
-    lock_presence(ledger, F_UNLCK);
+    lock_presence(folder, F_UNLCK);
+    return true;
 }
 
-/* Also undoes a join that failed half way. */
+static void remove_if_abandoned(const struct pp_folder *neighbour)
+{
+    remove_if_unused(neighbour, false);
+}
+
+/* Also undoes a join that failed half way. It explains nothing, as the caller may be failing. */
 void pp_ledger_leave(struct pp_ledger *ledger)
 {
+    bool last = false;
+
     if (ledger->own && pp_folder_is_current(&ledger->folder))
         vacate(ledger, ledger->slot);
     else if (ledger->own) /* a bell of that name may be a member's of a later ledger */
         pp_book_vacate(ledger->book, ledger->slot);
-    if (ledger->folder.label_fd >= 0)
-        remove_if_last(ledger);
+    /* Each lets go before it tries to be alone, so of several that leave the last succeeds. */
+    if (ledger->folder.label_fd >= 0) {
+        pp_folder_lock(&ledger->folder, F_UNLCK, 0, 0);
+        last = remove_if_unused(&ledger->folder, true);
+    }
     pp_folder_close(&ledger->folder);
     pp_fork_close_fd(ledger->bell);
     pp_book_detach(ledger->book);
+    /* A device's name may never come again, so what a crash left under it is cleared here. */
+    if (last && ledger->own)
+        pp_folder_visit_neighbours(&ledger->folder, remove_if_abandoned);
     ledger->bell = -1;
     ledger->book = NULL;
     ledger->own = NULL;

@@ -88,6 +88,7 @@ TEST(a_bad_label_in_use_gives_newcomers_and_members_a_fixed_share)
 
 static void leave_as_by_a_crash(void)
 {
+    unsigned files = scene_count_files();
     pid_t child = scene_fork();
 
     if (!child) {
@@ -97,7 +98,7 @@ static void leave_as_by_a_crash(void)
     }
     assert_int_equal(scene_wait(child), 0);
     assert_int_equal(scene_count_segments(child), 0);
-    assert_int_equal(scene_count_files(), 5);
+    assert_int_equal(scene_count_files(), files + 5);
 }
 
 TEST(what_a_crash_left_is_cleared_without_a_word)
@@ -105,6 +106,28 @@ TEST(what_a_crash_left_is_cleared_without_a_word)
     leave_as_by_a_crash();
     assert_int_equal(seat_room(join()), LENT);
     assert_int_equal(scene_count_files(), 3);
+    assert_int_equal(scene.warnings, 0);
+}
+
+static struct seat *join_device(const char *name)
+{
+    struct pinpool_share_terms terms = job_terms(1600, 4);
+
+    terms.device_name = name;
+    return seat_join(terms);
+}
+
+TEST(the_last_to_leave_a_ledger_clears_abandoned_ones_and_no_others)
+{
+    join_device("alive");
+    leave_as_by_a_crash();
+    seat_leave(join_device("another"));
+    assert_int_equal(scene_count_files(), 3);
+
+    assert_int_equal(mkdir(FOLDER, 0700), 0);
+    overwrite(LABEL, 0, "precious", strlen("precious"));
+    seat_leave(join_device("another"));
+    assert_int_equal(unlink(LABEL) | rmdir(FOLDER), 0);
     assert_int_equal(scene.warnings, 0);
 }
 
@@ -297,11 +320,8 @@ TEST(any_device_name_has_a_ledger_of_its_own)
 
     memset(long_names[0], 'n', 998);
     memset(long_names[1], 'n', 999);
-    for (size_t i = 0; i < PP_COUNT_OF(names); i++) {
-        struct pinpool_share_terms terms = job_terms(1600, 4);
-        terms.device_name = names[i];
-        assert_true(seat_takes(seat_join(terms), LENT));
-    }
+    for (size_t i = 0; i < PP_COUNT_OF(names); i++)
+        assert_true(seat_takes(join_device(names[i]), LENT));
     assert_int_equal(scene_count_files(), 3 * PP_COUNT_OF(names));
     assert_int_equal(scene.warnings, 0);
 }
@@ -311,6 +331,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_bad_label_in_use_gives_newcomers_and_members_a_fixed_share),
         RIG_TEST(what_a_crash_left_is_cleared_without_a_word),
+        RIG_TEST(the_last_to_leave_a_ledger_clears_abandoned_ones_and_no_others),
         RIG_TEST(a_bad_label_that_nobody_uses_is_replaced_with_a_warning),
         RIG_TEST(removing_the_folder_does_not_make_its_members_harm_the_next_ledger),
         RIG_TEST(damage_to_the_book_is_noticed_at_the_next_charge),
@@ -322,6 +343,8 @@ int main(void)
         RIG_TEST(a_bad_directory_is_warned_of_once),
         RIG_TEST(a_limit_on_file_size_raises_no_signal),
         RIG_TEST(any_device_name_has_a_ledger_of_its_own),
+        RIG_TEST(the_last_to_leave_a_ledger_clears_abandoned_ones_and_no_others),
+        RIG_TEST(a_bad_label_that_nobody_uses_is_replaced_with_a_warning),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
