@@ -40,14 +40,16 @@ static struct member *above(struct exam *exam, struct member *member)
     return NULL;
 }
 
-/* Nothing in a container can raise the hard limit that its first process got. */
-static bool container_is_low(const struct trace *trace)
+/* Nothing in a container can pass the hard limit of its first process. UINT64_MAX outside one. */
+static uint64_t container_limit(const struct trace *trace, uint64_t if_unknown)
 {
     const struct exam *exam = trace->exam;
     const struct member *runtime = find_parent(exam, ROLE_CONTAINER_RUNTIME);
     const struct member *first = runtime ? runtime - 1 : &exam->chain[exam->chain_length - 1];
 
-    return trace->container && (!first->has_limit || is_too_low(exam, first->limit.hard));
+    if (!trace->container)
+        return UINT64_MAX;
+    return first->has_limit ? first->limit.hard : if_unknown;
 }
 
 static bool pam_gives(const struct trace *trace, uint64_t limit)
@@ -150,14 +152,15 @@ static void blame_parent(struct trace *trace, uint64_t limit, struct member *mem
 {
     struct exam *exam = trace->exam;
     enum role role = parent ? parent->role : ROLE_NONE;
-    bool is_contained = container_is_low(trace) || role == ROLE_CONTAINER_RUNTIME;
+    uint64_t outer = container_limit(trace, limit);
+    bool is_containers = outer <= limit || role == ROLE_CONTAINER_RUNTIME;
     bool is_slurms = role == ROLE_SLURM || ((!parent || parent->pid == 1) && is_slurm_job(exam));
 
     member->is_origin = true;
     /* Slurm propagates just the soft limit. Elsewhere, raising that is all the fix it takes. */
     if (trace->of_soft_limit && !is_slurms)
         return;
-    if (is_contained)
+    if (is_containers)
         blame_container(exam, limit, trace->container);
     else if (is_slurms)
         blame_slurm(exam, limit, role == ROLE_SLURM ? parent : NULL);
@@ -169,6 +172,8 @@ static void blame_parent(struct trace *trace, uint64_t limit, struct member *mem
         blame_login(exam, limit, parent, &trace->conf);
     else
         blame_by_cgroup(trace, limit, member);
+    if (!is_containers && is_too_low(exam, outer))
+        blame_container(exam, outer, trace->container);
 }
 
 /* Goes on past a process that lowered the limit, if undoing that would not be enough. */

@@ -207,6 +207,9 @@ void blame_login(struct exam *exam, uint64_t limit, const struct member *login,
     } else if (low && !conf->exemption.path) {
         exam_problem(exam, "pam", "%s There, pam_limits sets %s from %s.", source,
                      PP_SIZE(low->bytes), exam_where(exam, &low->place));
+    } else if (conf->has_misread_line) {
+        exam_problem(exam, "pam",
+                     "%s pam_limits does not read the line shown below as it was meant.", source);
     } else {
         exam_problem(
             exam, "pam",

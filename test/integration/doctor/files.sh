@@ -42,7 +42,7 @@ test_limits_conf_forms_that_are_ignored() {
         $'\xef\xbb\xbf* - memlock unlimited' '*,-,memlock,unlimited' $'* \xe2\x80\x93 memlock unlimited' \
         $'*\xc2\xa0-\xc2\xa0memlock\xc2\xa0unlimited' '"*" - memlock unlimited' '* - memlock unlimited ; x'; do
         limits_conf "$line"
-        says 'limits.conf:1: ' 'is ignored' 'Write: * - memlock unlimited'
+        says 'as it was meant' 'limits.conf:1: ' 'is ignored' 'Write: * - memlock unlimited'
         lacks 'is right'
     done
 }

@@ -124,6 +124,10 @@ test_a_login_inside_a_container_cannot_help() {
     ssh_login 8M
     put /.dockerenv
     finds docker
+    ssh_login 64K
+    put /.dockerenv
+    put /etc/security/limits.conf '* - memlock 64G'
+    finds 'pam docker'
 }
 
 test_a_marker_left_over_from_an_image_is_no_container() {
