@@ -35,7 +35,7 @@ static void visit_lines(struct config_line *line, struct pp_span rest, config_vi
     struct pp_file copy;
 
     line->kept = pp_need(open_memstream(&copy.text, &copy.length));
-    while (pp_span_cut(&rest, '\n', &line->text)) {
+    while (can_afford(line->exam, 0) && pp_span_cut(&rest, '\n', &line->text)) {
         line->number++;
         visit(line, context);
         (void)fputc('\n', line->kept);
@@ -75,7 +75,7 @@ const char **config_glob(struct exam *exam, const char *pattern)
     struct pp_names names = {0};
     size_t count = 0;
 
-    if (can_afford(exam, 0))
+    if (can_afford(exam, COST_OF_A_NAME))
         (void)succeeded(exam, folder, pp_root_list(&exam->quiet, folder, &names));
     const char **paths = exam_allocate(exam, (names.count + 1) * sizeof *paths);
     for (size_t i = 0; i < names.count && can_afford(exam, strlen(names.items[i])); i++)

@@ -58,7 +58,7 @@ static void replay_figure(struct exam *exam, const struct device *device, const 
 
 static void query(struct exam *exam, struct device *device)
 {
-    struct pinpool_device pin;
+    struct pinpool_device pin = {0};
     uint64_t count;
 
     if (count_regions(device->name, &count) == 0)
@@ -71,7 +71,8 @@ static void query(struct exam *exam, struct device *device)
         take_figure(exam, device, "max_mr", pin.max_registrations, &device->max_mr);
     take_figure(exam, device, "max_mr_size", pin.max_length ? pin.max_length : UINT64_MAX,
                 &device->max_mr_size);
-    pin.close(pin.context);
+    if (pin.close)
+        pin.close(pin.context);
 }
 
 void read_devices(struct exam *exam)

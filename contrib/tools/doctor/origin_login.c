@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MAX_INCLUDE_DEPTH 8
+#define MAX_PATTERNS 64
 #define SSHD_CONFIG "/etc/ssh/sshd_config"
 
 struct pam_stack {
@@ -72,7 +73,7 @@ static void read_sshd_line(const struct config_line *line, void *context)
     } else if (pp_span_is_word(key, "Include") && config->depth < MAX_INCLUDE_DEPTH) {
         (void)config_keep(line, text);
         config->depth++;
-        while (pp_span_take_item(&rest, " \t\"", &value))
+        for (int i = 0; i < MAX_PATTERNS && pp_span_take_item(&rest, " \t\"", &value); i++)
             config_read_all(line->exam,
                             exam_text(line->exam, "%s%.*s",
                                       value.start[0] == '/' ? "" : "/etc/ssh/", PP_SPAN(value)),

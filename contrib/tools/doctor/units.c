@@ -133,7 +133,7 @@ static void read_assignment(const struct config_line *line, struct reader *reade
 {
     struct pp_span value = text, key;
     struct exam *exam = line->exam;
-    struct pp_rlimit limit;
+    struct pp_rlimit limit = {0};
     uint64_t plain;
 
     (void)pp_span_cut(&value, '=', &key);

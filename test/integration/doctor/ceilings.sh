@@ -4,7 +4,7 @@
 . "$(dirname "$0")/common.sh"
 
 healthy() {
-    service storage.service java unlimited "${1-1024}"
+    service storage.service java unlimited 1024
 }
 
 test_a_healthy_machine_gets_no_alarm() {
@@ -18,12 +18,17 @@ test_a_healthy_machine_gets_no_alarm() {
     lacks Cause Note 'This line' partial
 }
 
-test_the_mlx4_table() {
-    (($(getconf PAGESIZE) == 4096)) || return 0
+mlx4_table() {
     run 1 "$doctor" --root "$srcdir/test/fixtures/machines/mlx4-node"
     says 'solver (pid 4100) can register 32 GiB and has pinned 1 GiB; the translation table binds' \
         'options mlx4_core log_num_mtt=22 log_mtts_per_seg=3' reboot
 }
+
+if (($(getconf PAGESIZE) == 4096)); then
+    check 'the mlx4 table' mlx4_table
+else
+    skip_for_lack_of 'pages of 4 KiB' 'the mlx4 table'
+fi
 
 test_a_table_that_was_raised_but_not_reloaded() {
     healthy

@@ -56,18 +56,31 @@ test_a_soft_limit() {
     says 'Only the soft limit is low' 'no administrator needed' 'ulimit -S -l unlimited'
 }
 
-test_rdma_max_and_the_devices_own_figures() {
+test_a_running_verbs_program() {
+    local server tries=0
+    (exec_unprivileged $((8 << 20)) ibv_rc_pingpong -d rxe0 -g 1 -s 1048576 -p 18999) &
+    server=$!
+    until grep -q '^VmPin:.*1024' "/proc/$server/status" || ((++tries > 600)); do sleep 0.1; done
+    report=$("$doctor" --pid "$server" --json)
+    kill "$server"
+    wait
+    echo "$report"
+    jq -e '.verdict.pinned_bytes == 1048576 and .verdict.can_register_bytes == 8388608 and
+        .trials == [] and (.devices[0] | .mr_count >= 1 and .max_mr > 1000)' <<<"$report"
+}
+
+test_rdma_max() {
     local group=/sys/fs/cgroup/doctor-$$
     echo +rdma >/sys/fs/cgroup/cgroup.subtree_control
     mkdir "$group"
     echo 'rxe0 hca_object=1' >"$group/rdma.max"
-    report=$(echo $BASHPID >"$group/cgroup.procs" && exec "$doctor" --json)
+    report=$(echo "$BASHPID" >"$group/cgroup.procs" && exec "$doctor" --json)
     rmdir "$group"
     echo "$report"
     jq -e --arg file "$group/rdma.max" '
         (.findings[] | select(.is_problem) | .id == "cgroup_rdma" and (.text | contains($file))) and
         (.trials[0] | .granted_bytes == 0 and .error == "Resource temporarily unavailable") and
-        .trials[1].granted_bytes > 0 and (.devices[0] | .max_mr > 1000 and .mr_count >= 0)' <<<"$report"
+        .trials[1].granted_bytes > 0' <<<"$report"
 }
 
 run_tests

@@ -84,7 +84,7 @@ test_a_recording_holds_no_secrets() {
     put /etc/shadow hunter2
     put /proc/910/cmdline 'bash --password hunter2'
     put /proc/910/maps '7f00-7f01 r--p 0 0:0 0 /srv/hunter2'
-    put /home/alice/.bashrc 'export KEY=hunter2; ulimit -l 64 # hunter2' 'ulimit -l "$hunter2"'
+    put /home/alice/.bashrc 'export KEY=hunter2; ulimit -l 64 # hunter2' "ulimit -l \$hunter2"
     put /etc/passwd 'alice:hunter2:1000:1000:hunter2:/home/alice:/bin/bash' 'hunter2:x:5:5::/:'
     put /etc/pam.d/sshd 'session optional pam_mysql.so passwd=hunter2' '@include common-session'
     put /etc/security/limits.conf '* - memlock 8192 # hunter2'

@@ -232,6 +232,20 @@ test_a_shell_with_no_line_to_show() {
     says 'bash (pid 910) has 64 KiB, where its parent sshd (pid 900) has unlimited'
 }
 
+test_a_program_that_lowered_its_own_limit() {
+    ssh_login unlimited
+    process 920 wrapper 64K
+    process 930 solver 64K
+    finds process
+    says 'wrapper (pid 920) has 64 KiB, where its parent bash (pid 910) has unlimited'
+}
+
+test_an_origin_that_cannot_be_told_is_not_made_up() {
+    container
+    finds unknown
+    says 'goes back to sh (pid 1)'
+}
+
 test_a_start_up_file_cannot_raise_the_hard_limit() {
     ssh_login 8M
     put /home/alice/.profile 'ulimit -l unlimited'
