@@ -243,6 +243,34 @@ static int wait_for_room(struct pp_member *member, struct pinpool_amount amount,
     }
 }
 
+/* What would fit now in that unit, or PINPOOL_UNLIMITED. */
+static uint64_t room_in(struct pp_member *member, unsigned unit)
+{
+    const uint64_t too_much = 2 * PP_LEDGER_MAX_QUANTITY;
+    struct pp_bid bid = pp_member_bid(member, pp_amount_of(too_much, unit), PINPOOL_DRAW_ORDINARY);
+    struct pp_shortfall shortfall;
+
+    pp_member_assess(member, &member->borrower.roster, &bid, &shortfall);
+    return shortfall.ceiling[unit] ? pp_excess(too_much, shortfall.missing[unit])
+                                   : PINPOOL_UNLIMITED;
+}
+
+/* Something outside the ledger, such as a queue pair, uses the device too. The device does not say
+   what it lacks, so we ask in whichever unit the others have something above their floors. */
+static int make_way(struct pp_member *member, struct pinpool_amount amount, uint64_t deadline)
+{
+    int result = -EAGAIN;
+
+    for (unsigned unit = 0; result && unit < PP_LEDGER_UNITS; unit++) {
+        uint64_t room = room_in(member, unit);
+        uint64_t wanted = pp_amount_in(amount, unit);
+        if (room != PINPOOL_UNLIMITED && wanted)
+            result = wait_for_room(member, pp_amount_of(pp_saturating_sum(room, wanted), unit),
+                                   PINPOOL_DRAW_ORDINARY, deadline);
+    }
+    return result;
+}
+
 static bool lock_by(struct pp_member *member, uint64_t deadline)
 {
     while (pthread_mutex_trylock(&member->borrower.lock) != 0) {
@@ -268,11 +296,12 @@ int pp_grdma_ask(void *share, struct pinpool_amount amount, enum pinpool_draw dr
     pp_member_note_shortage(member, now);
     if (!expired && !member->fixed && lock_by(member, *deadline)) {
         forget_loans(&member->borrower);
-        result = wait_for_room(member, amount, draw, *deadline);
+        result = draw == PINPOOL_DRAW_FORCE ? make_way(member, amount, *deadline)
+                                            : wait_for_room(member, amount, draw, *deadline);
         forget_loans(&member->borrower);
         pthread_mutex_unlock(&member->borrower.lock);
     }
-    if (result)
+    if (result || draw == PINPOOL_DRAW_FORCE) /* no charge follows */
         await_room(member, NULL);
     pp_member_warn_if_due(member);
     return result;

@@ -98,6 +98,12 @@ static inline uint64_t pp_amount_in(struct pinpool_amount amount, unsigned unit)
     return unit == PP_LEDGER_BYTES ? amount.bytes : amount.objects;
 }
 
+static inline struct pinpool_amount pp_amount_of(uint64_t quantity, unsigned unit)
+{
+    return unit == PP_LEDGER_BYTES ? (struct pinpool_amount){.bytes = quantity}
+                                   : (struct pinpool_amount){.objects = quantity};
+}
+
 static inline uint64_t pp_excess(uint64_t value, uint64_t level)
 {
     return value > level ? value - level : 0;

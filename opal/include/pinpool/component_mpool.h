@@ -70,7 +70,9 @@ struct pinpool_mpool_component {
 
     /* A charge failed and nothing is idle here: asks the other processes for room. Returns 0 as
        soon as the charge is worth another try, or -EAGAIN when it is not. *deadline is 0 in a
-       request's first call and is the component's to keep; by it, the retries must end. */
+       request's first call and is the component's to keep; by it, the retries must end.
+       With PINPOOL_DRAW_FORCE, the charge was granted and the device refused all the same: the
+       others are asked to unpin that much, although there seems to be room. */
     int (*ask)(void *share, struct pinpool_amount amount, enum pinpool_draw draw,
                uint64_t *deadline);
     /* A charge failed and an idle registration was evicted for it. Must not wait. */

@@ -211,7 +211,7 @@ static void take_step(struct player *players, struct input *input)
         shed(player, take_amount(input));
         break;
     case ASK:
-        grdma->ask(player->share, take_amount(input), PINPOOL_DRAW_ORDINARY, &deadline);
+        grdma->ask(player->share, take_amount(input), choice / STEPS / 2 % 3, &deadline);
         break;
     case PRESS:
         grdma->note_pressure(player->share, take_amount(input));

@@ -87,6 +87,25 @@ TEST(objects_are_asked_for_like_bytes)
     assert_true(seat_gets(a, (struct pinpool_amount){800, 60}));
 }
 
+TEST(after_a_refusal_by_the_device_others_unpin_although_there_seems_to_be_room)
+{
+    struct pinpool_share_terms terms = job_terms(1600, 2);
+    terms.total.objects = 80;
+    struct seat *a = seat_join(terms), *b = seat_join(terms);
+    const struct pinpool_amount refused = {50, 2};
+    uint64_t deadline = 0;
+
+    assert_true(seat_gets(b, (struct pinpool_amount){250, 12}));
+    seat_release_all(b);
+    seat_serve(b);
+    assert_int_equal(grdma.ask(a->share, refused, PINPOOL_DRAW_FORCE, &deadline), 0);
+    assert_int_equal(seat_pinned(b), 200);
+    assert_int_equal(grdma.ask(a->share, refused, PINPOOL_DRAW_FORCE, &deadline), 0);
+    assert_int_equal(b->share->used[PP_LEDGER_OBJECTS], 10);
+    assert_int_equal(grdma.ask(a->share, refused, PINPOOL_DRAW_FORCE, &deadline), -EAGAIN);
+    assert_int_equal(seat_room(b), 1200);
+}
+
 TEST(only_those_under_the_full_ceiling_are_asked)
 {
     struct seat *large = seat_join(job_terms(100000, 1));
@@ -228,6 +247,7 @@ int main(void)
         RIG_TEST(lenders_come_down_to_their_floors_and_no_further),
         RIG_TEST(a_hopeless_request_costs_nobody_its_cache),
         RIG_TEST(objects_are_asked_for_like_bytes),
+        RIG_TEST(after_a_refusal_by_the_device_others_unpin_although_there_seems_to_be_room),
         RIG_TEST(only_those_under_the_full_ceiling_are_asked),
         RIG_TEST(a_late_job_gets_its_share_from_one_that_had_everything),
         RIG_TEST(a_borrower_cannot_refill_what_a_waiting_member_is_owed),
@@ -237,6 +257,7 @@ int main(void)
         RIG_TEST(pressure_gets_a_share_back_even_from_a_borrower_that_is_short_itself),
         RIG_TEST(pressure_borrows_from_sleepers_and_passes_over_a_member_that_is_short),
         RIG_TEST(a_member_that_regrets_granting_a_wish_waits_longer_before_the_next),
+        RIG_TEST(only_those_under_the_full_ceiling_are_asked),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
