@@ -8,8 +8,10 @@ LINT_CPPFLAGS += $(OPENMPI_CFLAGS) -DPP_OMPI_POOL=rdma
 OPENMPI_PLUGIN_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
 OPENMPI_PLUGIN_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 # nodelete: Open MPI calls the allocator and the cache after it has unloaded their file.
-OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
-OPENMPI_PLUGIN_LIBS = %D%/libadapter.la libpinpool.la $(OPAL_LIBS)
+# auxiliary is a dependency that may be missing. Python loads Open MPI privately, so we must name its
+# library; but another release must still be able to load us, so that we can decline.
+OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,--auxiliary=$(OPAL_SONAME)
+OPENMPI_PLUGIN_LIBS = %D%/libadapter.la libpinpool.la
 
 noinst_LTLIBRARIES += %D%/libadapter.la
 %C%_libadapter_la_SOURCES = %D%/plugin.h %D%/allocator.c %D%/host.c %D%/params.c %D%/rcache.c \

@@ -38,7 +38,10 @@ pp_find_openmpi() {
          OPENMPI_CFLAGS="$OPENMPI_CFLAGS -idirafter $srcdir/contrib/openmpi/stand-ins"])
     OPENMPI_CFLAGS=$(AS_ECHO([" $OPENMPI_CFLAGS"]) | sed 's/ -I/ -isystem /g')
     OPENMPI_LIBS=$(pp_openmpi_config_of ompi-c --libs)
-    OPAL_LIBS="-L$(pp_openmpi_config_of ompi-c --variable=libdir) -lopen-pal"
+    pp_libdir=$(pp_openmpi_config_of ompi-c --variable=libdir)
+    OPAL_LIBS="-L$pp_libdir -lopen-pal"
+    OPAL_SONAME=$($OBJDUMP -p "$pp_libdir/libopen-pal.so" 2>&1 | sed -n 's/^ *SONAME *//p')
+    test -n "$OPAL_SONAME" || { pp_openmpi_lack="$pp_libdir has no libopen-pal.so"; return; }
 
     pp_saved_cppflags=$CPPFLAGS pp_saved_libs=$LIBS
     CPPFLAGS="$CPPFLAGS $OPENMPI_CFLAGS" LIBS="$OPAL_LIBS $LIBS"
@@ -63,3 +66,4 @@ AM_CONDITIONAL([HAVE_OPENMPI], [test -z "$pp_openmpi_lack"])
 AC_SUBST([OPENMPI_CFLAGS])
 AC_SUBST([OPENMPI_LIBS])
 AC_SUBST([OPAL_LIBS])
+AC_SUBST([OPAL_SONAME])

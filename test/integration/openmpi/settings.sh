@@ -65,6 +65,13 @@ it_can_be_the_default_allocator() {
         each_rank '^sendrecv ' 'wrong == 0 && hits > 0' && never_says '^pinpool'
 }
 
+# Another release has no library of that name, and its loader would complain in every job.
+it_loads_without_our_open_mpis_library() {
+    objdump -p "$HOME"/.openmpi/components/*.so >"$output" &&
+        says 'AUXILIARY +libopen-pal' && never_says 'NEEDED +lib(open-|mpi)'
+}
+
+check "another release can load it, to be declined" it_loads_without_our_open_mpis_library
 check "ompi_info shows rdma" ompi_info_lists rdma
 check "ompi_info shows grdma" ompi_info_lists grdma
 check "when it is not selected, it changes nothing" unselected_changes_nothing
