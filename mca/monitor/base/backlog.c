@@ -135,6 +135,11 @@ void pp_courier_stop(void)
     pp_backlog_deliver();
 }
 
+bool pp_courier_runs(void)
+{
+    return courier_runs;
+}
+
 void pp_backlog_reset_in_child(void)
 {
     pthread_mutex_init(&delivery_lock, NULL);

@@ -8,6 +8,7 @@
 #define PP_MCA_MONITOR_BASE_BACKLOG_H
 
 #include <pinpool/component_monitor.h>
+#include <stdbool.h>
 
 /* Takes no lock. If the backlog stays full, everything counts as released. */
 void pp_backlog_post(uintptr_t start, uintptr_t end, enum pinpool_change change);
@@ -18,6 +19,7 @@ void pp_backlog_deliver(void);
    either may be repeated. */
 int pp_courier_start(void);
 void pp_courier_stop(void);
+bool pp_courier_runs(void);
 
 void pp_backlog_reset_in_child(void);
 

@@ -177,11 +177,6 @@ static int start(struct monitor *monitor, const struct pinpool_host *host)
     if (error)
         return error;
     error = monitor->component->start(host, &monitor->sink);
-    if (!error && (late & bit_of(monitor))) {
-        error = pp_courier_start();
-        if (error && monitor->component->stop)
-            monitor->component->stop();
-    }
     if (error)
         drop_unused_services();
     else
@@ -229,6 +224,16 @@ void pp_monitors_release(uint32_t set)
             stop(monitor);
     }
     pthread_mutex_unlock(&lock);
+}
+
+int pp_monitors_expect_events(void)
+{
+    if (pp_courier_runs())
+        return 0;
+    pthread_mutex_lock(&lock);
+    int error = pp_courier_start();
+    pthread_mutex_unlock(&lock);
+    return error;
 }
 
 const struct pp_mappings *pp_monitors_mappings(void)

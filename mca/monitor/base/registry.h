@@ -12,6 +12,9 @@ int pp_monitor_acquire(const struct pinpool_monitor_component *component,
                        const struct pinpool_host *host, uint32_t *bit);
 void pp_monitors_release(uint32_t set);
 
+/* To be called before a late monitor first watches: a pool that caches nothing needs no courier. */
+int pp_monitors_expect_events(void);
+
 /* Open while any monitor is held. */
 const struct pp_mappings *pp_monitors_mappings(void);
 

@@ -96,6 +96,8 @@ static enum pp_watch examine(const struct request *request, uintptr_t page,
         (struct pp_known_range){mapping.start, mapping.end, request->monitors, needs_of(&mapping)};
     if (range->needs & ~request->meets & PP_NEEDS_VOUCHING)
         return mapping.backing == PP_BACKING_PRIVATE ? PP_WATCH_REFUSED : PP_WATCH_SHARED;
+    if (pp_monitors_late(request->monitors) && pp_monitors_expect_events() != 0)
+        return PP_WATCH_REFUSED;
     if (!watch_mapping(page, &mapping, range) || (range->needs & ~request->meets))
         return PP_WATCH_REFUSED;
     return PP_WATCHED;

@@ -86,7 +86,12 @@ uint8_t *pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
         pattern[0] = 0xb8;
         memcpy(&pattern[1], &(int32_t){(int32_t)number}, sizeof(int32_t));
     }
-    return memmem(start, (size_t)(end - start), pattern, sizeof pattern);
+    /* Much quicker than memmem, which matters over the whole of the loader. */
+    for (; (start = memchr(start, pattern[0], (size_t)(end - start))); start++) {
+        if ((size_t)(end - start) >= sizeof pattern && memcmp(start, pattern, sizeof pattern) == 0)
+            return start;
+    }
+    return NULL;
 }
 
 static uint8_t *emit(uint8_t *code, const void *bytes, size_t length)

@@ -7,7 +7,6 @@
 #include "opal/util/compiler.h"
 #include "opal/util/pages.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -100,13 +99,16 @@ static const char *check(void)
     return failure;
 }
 
+extern void sanitizer_allocator(void) __asm__("__sanitizer_get_allocated_size")
+    __attribute__((weak));
+
 /* These bring an allocator that makes its own system calls, and cannot have their runtime entered
    from the depths of libc. */
 static const char *find_instrumentation(void)
 {
     if (pp_runs_under_valgrind())
         return "valgrind";
-    return dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size") ? "a sanitizer" : NULL;
+    return sanitizer_allocator ? "a sanitizer" : NULL;
 }
 
 static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *given_sink)

@@ -14,6 +14,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/uio.h>
 
 #ifndef MREMAP_DONTUNMAP
@@ -180,8 +181,14 @@ static void report_segment(sink_t *sink, uintptr_t start)
 static long on_shmat(sink_t *sink, const long *arguments)
 {
     long result = make_call(SYS_shmat, arguments);
+    struct shmid_ds segment = {0};
 
-    if (!pp_raw_failed(result))
+    if (pp_raw_failed(result))
+        return result;
+    /* The size is quicker to get, but is not rounded up to huge pages. */
+    if (!(arguments[2] & SHM_REMAP) && PP_RAW(shmctl, arguments[0], IPC_STAT, &segment) == 0)
+        report(sink, result, segment.shm_segsz, PINPOOL_CHANGE_REPLACE);
+    else
         report_segment(sink, result);
     return result;
 }

@@ -147,7 +147,11 @@ static void *run_reader(void *unused)
         descriptor_closed = true;
         sink->doubt(sink);
     }
-    close_events();
+    /* Its number may be the program's by now. */
+    if (fds[0].revents & POLLNVAL)
+        pp_fork_disown_fd(events_fd);
+    else
+        close_events();
     return unused;
 }
 

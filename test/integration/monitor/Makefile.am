@@ -15,7 +15,7 @@ check_PROGRAMS += %D%/hooks_alone
 if HAVE_URING
 if BUILD_monitor_userfaultfd
 HOST_TESTS += %D%/test_matrix.sh %D%/test_peers.sh %D%/test_surroundings.sh
-GUEST_TESTS += %D%/test_matrix.sh
+GUEST_TESTS += %D%/test_matrix.sh %D%/test_peers.sh %D%/test_surroundings.sh
 
 check_LTLIBRARIES += %D%/libtrial.la %D%/late_workload.la
 %C%_libtrial_la_SOURCES = %D%/forms.h %D%/forms_file.c %D%/forms_libc.c %D%/forms_mapping.c \

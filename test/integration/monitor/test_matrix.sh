@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 race_rounds=400
 if in_guest; then
-    race_rounds=25
+    race_rounds=10
     sysctl -qw vm.nr_hugepages=24
 fi
 

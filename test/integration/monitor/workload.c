@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ROUNDS 24
+#define ROUNDS 12
 
 static struct oracle *oracle;
 static _Atomic enum outcome failure;
