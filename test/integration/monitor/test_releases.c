@@ -139,6 +139,8 @@ TEST(closing_our_descriptor_is_noticed)
     assert_true(replace(buffer));
     assert_ok(madvise(buffer, LENGTH, MADV_DONTNEED));
     assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+    for (int i = 0; i < 30000 && !why_not("userfaultfd"); i++)
+        usleep(1000);
     assert_non_null(why_not("userfaultfd"));
     assert_sends(buffer, setting->has_hooks);
 }
