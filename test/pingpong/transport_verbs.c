@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * RDMA writes over a reliable connection. The receiver offers each of its pieces as a window. The
- * sender writes into that from its own pieces, and marks the write that fills it with an immediate.
+ * sender writes into that from its own pieces, and follows the write that fills it with an empty
+ * send, since iWARP has no write with an immediate.
  */
 #include "opal/util/compiler.h"
 #include "test/pingpong/clock.h"
@@ -46,21 +47,19 @@ int verbs_post_receive(struct verbs_link *verbs, uint64_t slot)
     return errno ? fail_to("post an RDMA receive") : 0;
 }
 
-static int post_send(struct verbs_link *verbs, struct ibv_send_wr *request, struct ibv_sge memory)
+/* The last request of the list is the one that is signaled. */
+static int post_send(struct verbs_link *verbs, struct ibv_send_wr *requests)
 {
     struct ibv_send_wr *refused;
 
-    request->sg_list = &memory;
-    request->num_sge = 1;
     verbs->sending = true;
-    errno = ibv_post_send(verbs->id->qp, request, &refused);
-    request->sg_list = NULL;
+    errno = ibv_post_send(verbs->id->qp, requests, &refused);
     return errno ? fail_to("post an RDMA send") : 0;
 }
 
 static int take_arrival(struct verbs_link *verbs, const struct ibv_wc *arrival)
 {
-    if (arrival->opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+    if (arrival->byte_len == 0) {
         if (!verbs->window_open)
             return FAIL(-EPROTO, "the peer wrote although it had no window");
         verbs->window_open = false;
@@ -149,11 +148,17 @@ static int write_to_window(struct link *link, struct ibv_sge memory)
 {
     struct verbs_link *verbs = link->verbs;
     struct window *window = &verbs->window;
+    bool fills = memory.length == window->length;
+    struct ibv_send_wr notice = {.opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
     struct ibv_send_wr request = {
-        .opcode = memory.length == window->length ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+        .next = fills ? &notice : NULL,
+        .sg_list = &memory,
+        .num_sge = 1,
+        .opcode = IBV_WR_RDMA_WRITE,
+        .send_flags = fills ? 0 : IBV_SEND_SIGNALED,
         .wr.rdma = {.remote_addr = window->address, .rkey = (uint32_t)window->key},
     };
-    int error = post_send(verbs, &request, memory);
+    int error = post_send(verbs, &request);
 
     window->address += memory.length;
     window->length -= memory.length;
@@ -184,13 +189,15 @@ static int receive_piece(struct link *link, const struct piece *piece)
 {
     struct verbs_link *verbs = link->verbs;
     struct window *offer = &verbs->mailbox->outgoing;
-    struct ibv_send_wr request = {.opcode = IBV_WR_SEND};
+    struct ibv_sge memory = gather(offer, sizeof *offer, verbs->mailbox_reg);
+    struct ibv_send_wr request = {
+        .sg_list = &memory, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
 
     *offer =
         (struct window){(uintptr_t)piece->start, piece->length, pinpool_verbs_mr(piece->reg)->rkey};
     encode(offer, sizeof *offer);
     verbs->window_open = true;
-    int error = post_send(verbs, &request, gather(offer, sizeof *offer, verbs->mailbox_reg));
+    int error = post_send(verbs, &request);
     while (!error && (verbs->sending || verbs->window_open))
         error = progress(link);
     return stop_on_error(verbs, error);

@@ -9,6 +9,7 @@
 
 /* A peer can have two things on their way: the end of one message, and a window for the next. */
 #define RECEIVE_SLOTS 4
+#define SEND_SLOTS 2
 
 struct verbs_device {
     struct rdma_cm_id *anchor; /* keeps the device open */
@@ -32,7 +33,7 @@ struct verbs_link {
     struct mailbox *mailbox;
     pinpool_reg_t *mailbox_reg;
 
-    bool sending;        /* our one work request has not completed */
+    bool sending;        /* what we posted last has not completed */
     bool window_open;    /* the peer has yet to fill the window that we offered */
     bool window_offered; /* the peer's next window is in offer, as it came */
     struct window offer;

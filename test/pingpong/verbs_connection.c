@@ -29,7 +29,8 @@ static bool create_cq(struct link *link)
 {
     struct verbs_link *verbs = link->verbs;
 
-    verbs->cq = ibv_create_cq(verbs->id->verbs, RECEIVE_SLOTS + 1, NULL, verbs->wakeups, 0);
+    verbs->cq =
+        ibv_create_cq(verbs->id->verbs, RECEIVE_SLOTS + SEND_SLOTS, NULL, verbs->wakeups, 0);
     return verbs->cq != NULL;
 }
 
@@ -38,12 +39,11 @@ static bool create_qp(struct link *link)
     struct ibv_qp_init_attr attributes = {
         .send_cq = link->verbs->cq,
         .recv_cq = link->verbs->cq,
-        .cap = {.max_send_wr = 1,
+        .cap = {.max_send_wr = SEND_SLOTS,
                 .max_recv_wr = RECEIVE_SLOTS,
                 .max_send_sge = 1,
                 .max_recv_sge = 1},
         .qp_type = IBV_QPT_RC,
-        .sq_sig_all = 1,
     };
 
     return rdma_create_qp(link->verbs->id, link->endpoint->device->pd, &attributes) == 0;

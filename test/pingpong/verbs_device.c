@@ -88,7 +88,7 @@ int verbs_reopen(struct endpoint *endpoint, const char *const *params, int chann
     if (!device->events)
         return fail_to("start librdmacm (is the module rdma_ucm loaded?)");
     int error = anchor_for_channel(device, endpoint->pool, channel_fd);
-    if (error)
+    if (!device->anchor)
         return error;
 
     /* The first pool has given the warnings about parameters, and has no statistics to print. */
