@@ -97,8 +97,8 @@ static bool peers_are_in_the_way(const struct pp_shortage *shortage)
     return !shortage->missing.bytes && !shortage->missing.objects;
 }
 
-static bool ask_peers_for_room(struct pp_account *node, struct pinpool_amount amount,
-                               enum pinpool_draw draw, uint64_t *deadline)
+bool pp_budget_ask_peers(struct pp_account *node, struct pinpool_amount amount,
+                         enum pinpool_draw draw, uint64_t *deadline)
 {
     if (!node->policy->ask)
         return false;
@@ -132,7 +132,7 @@ bool pp_budget_charge(struct pp_cache *cache, struct pinpool_amount amount, enum
                                         ? amount
                                         : shortage->missing))
             evicted_for_peers |= for_peers;
-        else if (!for_peers || !ask_peers || !ask_peers_for_room(node, amount, draw, &deadline))
+        else if (!for_peers || !ask_peers || !pp_budget_ask_peers(node, amount, draw, &deadline))
             return pp_budget_try_charge(cache, amount, draw, shortage);
     }
     if (evicted_for_peers)

@@ -26,6 +26,9 @@ void pp_budget_credit(struct pp_cache *cache, struct pinpool_amount amount);
 /* Tries again and again, freeing room in between. Unlocks. */
 bool pp_budget_charge(struct pp_cache *cache, struct pinpool_amount amount, enum pinpool_draw draw,
                       bool ask_peers, struct pp_shortage *shortage);
+/* Whether another try is worth it; see ask in struct pinpool_mpool_component. Unlocks. */
+bool pp_budget_ask_peers(struct pp_account *node, struct pinpool_amount amount,
+                         enum pinpool_draw draw, uint64_t *deadline);
 void pp_budget_describe(const struct pp_cache *cache, const struct pp_shortage *shortage,
                         enum pinpool_draw draw, struct pp_failure *failure);
 

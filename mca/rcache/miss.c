@@ -189,6 +189,20 @@ static int evict_until_device_accepts(struct pp_miss *miss, int error, uint64_t 
     return error;
 }
 
+/* Only a few times: the cause may be this process's alone, and they would lose their caches. */
+static int ask_peers_until_device_accepts(struct pp_miss *miss, int error)
+{
+    struct pp_account *node = miss->cache->config.limits[PP_TIER_NODE].account;
+    uint64_t deadline = 0;
+
+    for (int asks = 3; asks && miss->last_try && is_out_of_resources(error); asks--) {
+        if (!pp_budget_ask_peers(node, pp_entry_amount(miss->entry), PINPOOL_DRAW_FORCE, &deadline))
+            break;
+        error = call_device(miss);
+    }
+    return error;
+}
+
 static int pin(struct pp_miss *miss)
 {
     uint64_t unpins = pp_engine.unpins;
@@ -198,6 +212,7 @@ static int pin(struct pp_miss *miss)
         if (!address_is_usable(miss))
             return fail(miss, PP_FAILED_ADDRESS, -EFAULT);
         error = evict_until_device_accepts(miss, error, unpins);
+        error = ask_peers_until_device_accepts(miss, error);
     }
     if (!error)
         return 0;

@@ -19,17 +19,22 @@
 static struct fake_device fake;
 static char *memory;
 
-static pinpool_t *open_pool(void)
+static pinpool_t *open_pool_on(struct fake_device *device)
 {
     pinpool_t *pool;
 
-    fake_device_init(&fake, "daemon");
-    return pinpool_open(&fake.device,
+    fake_device_init(device, "daemon");
+    return pinpool_open(&device->device,
                         PARAMS(scene.directory_param, SCENE_LONG_DEADLINE,
                                "mpool_base_max_registered=64m", "mpool_base_local_size=2"),
                         &pool)
                ? NULL
                : pool;
+}
+
+static pinpool_t *open_pool(void)
+{
+    return open_pool_on(&fake);
 }
 
 static bool borrows_everything(pinpool_t *pool)
@@ -81,6 +86,33 @@ TEST(a_thousand_short_jobs_leave_no_trace)
     assert_int_equal(scene.warnings, 0);
 }
 
+static struct fake_device *other_device;
+
+/* The device has one registration for the whole node, which the estimate does not know. */
+static void refuse_while_the_other_has_one(struct fake_device *own)
+{
+    own->register_error = other_device->live ? -ENOMEM : 0;
+}
+
+TEST(a_refusal_by_the_device_reaches_a_sleeping_member)
+{
+    pinpool_reg_t *reg;
+
+    other_device =
+        mmap(NULL, sizeof fake, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t sleeper = scene_fork();
+    if (!sleeper) {
+        child_require(borrows_everything(open_pool_on(other_device)));
+        pause();
+    }
+    assert_eventually(other_device->live);
+    pinpool_t *pool = open_pool();
+    fake.on_call = refuse_while_the_other_has_one;
+    assert_eventually(pinpool_register(pool, memory, MIB, 0, &reg) == 0);
+    scene_kill(sleeper);
+    assert_ok(pinpool_close_force(pool));
+}
+
 static bool has_a_descriptor_in_the_directory(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -130,6 +162,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCENE_TEST(a_thousand_short_jobs_leave_no_trace),
+        SCENE_TEST(a_refusal_by_the_device_reaches_a_sleeping_member),
         SCENE_TEST(the_child_of_a_dead_member_keeps_nothing_of_it_alive),
     };
 
