@@ -15,6 +15,7 @@ libinternal_la_SOURCES += \
 	%D%/miss.c \
 	%D%/miss.h \
 	%D%/rcache.h \
+	%D%/reclaim.c \
 	%D%/unpin.c \
 	%D%/view.c \
 	%D%/view.h

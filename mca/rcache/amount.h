@@ -32,6 +32,21 @@ static inline struct pinpool_amount pp_amount_min(struct pinpool_amount one,
                                    PP_MIN(one.objects, other.objects)};
 }
 
+static inline struct pinpool_amount pp_amount_max(struct pinpool_amount one,
+                                                  struct pinpool_amount other)
+{
+    return (struct pinpool_amount){PP_MAX(one.bytes, other.bytes),
+                                   PP_MAX(one.objects, other.objects)};
+}
+
+/* By how much it is above the level, or 0, in each unit. */
+static inline struct pinpool_amount pp_amount_excess(struct pinpool_amount amount,
+                                                     struct pinpool_amount level)
+{
+    pp_amount_subtract(&amount, pp_amount_min(amount, level));
+    return amount;
+}
+
 /* One process's part of a limit; unlimited stays so. */
 static inline struct pinpool_amount pp_amount_split(struct pinpool_amount limit, uint64_t parts)
 {

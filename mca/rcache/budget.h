@@ -47,8 +47,12 @@ bool pp_search_evict(const struct pp_search *search, struct pinpool_amount wante
 /* One step towards room, the cheapest that there is. False when nothing more can be done, which
    every search comes to even while other threads keep refilling the cache. Unlocks. */
 bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted);
+/* Takes steps in a node's account until that much was credited, or no more can be. */
+void pp_search_free(struct pp_search *search, struct pinpool_amount wanted);
 bool pp_search_is_exhausted(const struct pp_search *search);
 /* Unpins the dead entries of every cache on the account. Unlocks. */
 bool pp_search_unpin_dead(const struct pp_search *search);
+/* Waits for what their devices give back late. Unlocks. */
+void pp_search_settle(const struct pp_search *search);
 
 #endif

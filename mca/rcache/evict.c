@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Finding room in an account, for this process or for another. */
+/* The search for room in an account. */
 #include "mca/rcache/budget.h"
-
-#include <errno.h>
 
 /* Beyond two for each registration (evict, settle); for the rounds that other threads make
  * fruitless. */
@@ -168,51 +166,17 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
     return for_each_cache(search, pp_cache_retry_stuck);
 }
 
-static uint64_t less(uint64_t from, uint64_t amount)
+void pp_search_free(struct pp_search *search, struct pinpool_amount wanted)
 {
-    return from > amount ? from - amount : 0;
-}
-
-void pp_rcache_shed(struct pp_account *account, struct pinpool_amount wanted)
-{
-    struct pp_search search = {.account = account};
-
-    pp_engine_lock();
-    struct pinpool_amount start = account->credited;
     while (wanted.bytes || wanted.objects) {
-        if (!pp_search_step(&search, wanted))
-            break;
-        wanted.bytes = less(wanted.bytes, account->credited.bytes - start.bytes);
-        wanted.objects = less(wanted.objects, account->credited.objects - start.objects);
-        start = account->credited;
+        struct pinpool_amount before = search->account->credited;
+        if (!pp_search_step(search, wanted))
+            return;
+        wanted = pp_amount_excess(wanted, pp_amount_excess(search->account->credited, before));
     }
-    pp_engine_unlock();
 }
 
-int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
-                     struct pp_failure *failure)
+void pp_search_settle(const struct pp_search *search)
 {
-    struct pp_shortage shortage;
-
-    pp_engine_lock();
-    bool found = pp_budget_charge(cache, amount, PINPOOL_DRAW_ORDINARY, true, &shortage);
-    if (found)
-        pp_budget_credit(cache, amount);
-    else
-        pp_budget_describe(cache, &shortage, PINPOOL_DRAW_ORDINARY, failure);
-    pp_engine_unlock();
-    return found ? 0 : -EAGAIN;
-}
-
-bool pp_cache_evict(struct pp_cache *cache)
-{
-    struct pp_search search = {.cache = cache,
-                               .account = cache->config.limits[PP_TIER_NODE].account};
-
-    pp_engine_lock();
-    bool evicted = pp_search_evict(&search, (struct pinpool_amount){0});
-    pp_search_unpin_dead(&search);
-    for_each_cache(&search, settle_if_unsettled);
-    pp_engine_unlock();
-    return evicted;
+    for_each_cache(search, settle_if_unsettled);
 }

@@ -205,6 +205,7 @@ static int ask_peers_until_device_accepts(struct pp_miss *miss, int error)
 
 static int pin(struct pp_miss *miss)
 {
+    struct pp_account *node = miss->cache->config.limits[PP_TIER_NODE].account;
     uint64_t unpins = pp_engine.unpins;
     int error = call_device(miss);
 
@@ -213,15 +214,17 @@ static int pin(struct pp_miss *miss)
             return fail(miss, PP_FAILED_ADDRESS, -EFAULT);
         error = evict_until_device_accepts(miss, error, unpins);
         error = ask_peers_until_device_accepts(miss, error);
+        node->accepts = pp_amount_excess(node->used, pp_entry_amount(miss->entry));
     }
-    if (!error)
+    if (!error) {
+        node->accepts = pp_amount_max(node->accepts, node->used);
         return 0;
+    }
     *miss->failure = (struct pp_failure){
         .cause = is_out_of_resources(error) ? PP_FAILED_DEVICE_FULL : PP_FAILED_DEVICE,
         .device_error = error,
-        .used = miss->cache->config.limits[PP_TIER_NODE].account->used,
+        .used = pp_amount_excess(node->used, pp_entry_amount(miss->entry)),
         .largest = pp_budget_largest(miss->cache, PP_TIER_NODE, PINPOOL_DRAW_ORDINARY)};
-    pp_amount_subtract(&miss->failure->used, pp_entry_amount(miss->entry));
     return is_out_of_resources(error) ? -EAGAIN : error;
 }
 

@@ -15,8 +15,10 @@ struct pp_entry;
 
 /* What one or more caches have pinned of one resource. */
 struct pp_account {
-    struct pinpool_amount used;     /* under the mutex */
-    struct pinpool_amount credited; /* likewise: all that was ever unpinned, in the node's */
+    /* Under the mutex; the last two are kept in a node's account only. */
+    struct pinpool_amount used;
+    struct pinpool_amount credited; /* all that was ever unpinned */
+    struct pinpool_amount accepts;  /* the use that the device is believed to have room for */
     /* Who else must agree to a charge; NULL for nobody. */
     const struct pinpool_mpool_component *policy;
     void *share;

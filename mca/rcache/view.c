@@ -26,10 +26,9 @@ void pp_view_free(struct pp_view *view)
     free(view);
 }
 
-static void unlink_from_cache(struct pp_view *view)
+static void part_from_cache(struct pp_view *view)
 {
     view->cache->stats.hits += view->hits;
-    pp_list_remove(&view->in_cache);
     view->hit_key = view;
     view->cache = NULL;
 }
@@ -38,7 +37,8 @@ bool pp_view_unlink_if_spent(struct pp_view *view)
 {
     if (!view->thread_ended || view->attached)
         return false;
-    unlink_from_cache(view);
+    pp_list_remove(&view->in_cache);
+    part_from_cache(view);
     return true;
 }
 
@@ -175,14 +175,15 @@ void pp_views_close(struct pp_cache *cache)
 {
     pp_engine_lock();
     while (!pp_list_is_empty(&cache->views)) {
-        struct pp_view *view = PP_CONTAINER_OF(cache->views.next, struct pp_view, in_cache);
-        /* A living thread may free the view as soon as it is unlinked, so take what is needed. */
+        struct pp_view *view =
+            PP_CONTAINER_OF(pp_list_take_first(&cache->views), struct pp_view, in_cache);
+        /* A living thread may free the view as soon as it has no cache, so take what is needed. */
         struct pp_lease_index index = view->index;
         struct pp_arena leases = view->leases;
         bool thread_ended = view->thread_ended;
         view->index = no_view.index;
         view->leases = no_view.leases;
-        unlink_from_cache(view);
+        part_from_cache(view);
         pp_engine_unlock();
 
         free_tables(&index, &leases);

@@ -160,7 +160,8 @@ PINPOOL_API void pinpool_notify_release(const void *addr, size_t length);
 /* Deregisters what overlaps the range before it returns; NULL and SIZE_MAX name everything.
    -EBUSY: some of it is held, serves no new request, and goes at its last release. */
 PINPOOL_API int pinpool_flush(pinpool_t *pool, const void *addr, size_t length);
-/* Evicts until this much is free besides the reserve, as before creating a queue pair.
+/* Evicts until this much is free besides the reserve, as before creating a queue pair. The
+   room then counts as used up, so in a full pool a second call frees as much again.
    -EAGAIN: everything idle is gone and it is not enough. */
 PINPOOL_API int pinpool_reclaim(pinpool_t *pool, size_t bytes, size_t registrations);
 /* Evicts the least recently used idle registration. -ENOENT if there is none. */

@@ -34,4 +34,14 @@ static inline void pp_list_remove(struct pp_link *link)
     link->next->previous = link->previous;
 }
 
+/* The list must not be empty. */
+static inline struct pp_link *pp_list_take_first(struct pp_link *head)
+{
+    struct pp_link *first = head->next;
+
+    head->next = first->next;
+    head->next->previous = head;
+    return first;
+}
+
 #endif

@@ -73,6 +73,7 @@ static int find_or_create(const struct pp_mca *mca, const struct pinpool_mpool_c
             return pp_fail(-ENOMEM, "out of memory while opening a pool");
         memcpy(resource->name, name, name_size);
         resource->node.policy = policy;
+        resource->node.accepts = (struct pinpool_amount){PINPOOL_UNLIMITED, PINPOOL_UNLIMITED};
         int error = join(resource, mca, budget);
         if (error) {
             free(resource);

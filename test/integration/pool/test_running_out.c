@@ -213,6 +213,32 @@ TEST(reclaim_frees_what_is_asked_and_no_more)
     assert_int_equal(fake.live, 1);
 }
 
+/* Each connection takes three of the device's objects, which the pool does not see. */
+static void connect_often(void)
+{
+    for (size_t connection = 0; connection < 15; connection++) {
+        if (connection % 5 == 0)
+            fill(100);
+        assert_ok(pinpool_reclaim(pool, 0, 3));
+        fake.capacity -= 3;
+        assert_in_range(fake.live, 1, fake.capacity);
+    }
+}
+
+TEST(reclaim_finds_room_after_connections_have_used_up_the_reserve)
+{
+    fake.capacity = fake.device.max_registrations = 60;
+    open_pool(NULL);
+    connect_often();
+}
+
+TEST(and_in_a_device_that_declares_no_limit)
+{
+    fake.capacity = 60;
+    open_pool(NULL);
+    connect_often();
+}
+
 TEST(a_budget_for_idle_registrations_refuses_nothing)
 {
     open_pool(PARAMS("mpool_base_max_registered=1m", "mpool_base_budget_binds=idle"));
@@ -298,6 +324,8 @@ int main(void)
         POOL_TEST(only_reserved_requests_draw_on_the_reserve_and_they_do_not_stay),
         POOL_TEST(a_table_of_slots_has_a_reserve_too),
         POOL_TEST(reclaim_frees_what_is_asked_and_no_more),
+        POOL_TEST(reclaim_finds_room_after_connections_have_used_up_the_reserve),
+        POOL_TEST(and_in_a_device_that_declares_no_limit),
         POOL_TEST(a_budget_for_idle_registrations_refuses_nothing),
         POOL_TEST(an_empty_chunk_is_given_back_when_its_room_is_needed),
         POOL_TEST(what_a_device_gives_back_late_counts_until_it_has),
