@@ -74,12 +74,14 @@ uint64_t pp_member_fixed_share(const struct pp_member *member, unsigned unit,
 /* Goes over to a fixed share. Neither blocks nor logs: the warning is left to the next answer. */
 void pp_member_distrust_ledger(struct pp_member *member);
 
-/* borrow.c */
+/* ask.c */
 int pp_grdma_ask(void *share, struct pinpool_amount amount, enum pinpool_draw draw,
                  uint64_t *deadline);
+
+/* pressure.c */
 void pp_grdma_note_pressure(void *share, struct pinpool_amount amount);
 
-/* lend.c */
+/* answer.c */
 void pp_grdma_answer(void *share);
 void pp_member_note_shortage(struct pp_member *member, uint64_t now);
 
