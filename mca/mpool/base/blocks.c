@@ -34,8 +34,7 @@ static void unpin_chunk(void *context, void *pinned)
     pp_cache_drop_anchor(pool->cache, pinned);
 }
 
-int pp_pool_create_heap(struct pp_pool *pool, const struct pp_mca *mca,
-                        const struct pp_limit limits[PP_TIERS])
+int pp_pool_create_heap(struct pp_pool *pool, const struct pp_limit limits[PP_TIERS])
 {
     struct pinpool_amount share = pp_amount_min(
         pp_amount_min(limits[PP_TIER_POOL].ordinary, limits[PP_TIER_PROCESS].ordinary),
@@ -46,7 +45,7 @@ int pp_pool_create_heap(struct pp_pool *pool, const struct pp_mca *mca,
                                         .pin = pin_chunk,
                                         .unpin = unpin_chunk};
 
-    return pp_heap_create(mca, &owner, &pool->heap);
+    return pp_heap_create(&owner, &pool->heap);
 }
 
 int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block)

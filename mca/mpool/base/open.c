@@ -58,7 +58,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
 
     pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
     pp_pool_set_limits(pool, mca, config.limits);
-    int error = pp_pool_create_heap(pool, mca, config.limits);
+    int error = pp_pool_create_heap(pool, config.limits);
     if (!error)
         pp_cache_start(pool->cache, &config);
     return error;

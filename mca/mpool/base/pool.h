@@ -45,8 +45,7 @@ uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mc
                                   const char *suffix);
 
 /* blocks.c */
-int pp_pool_create_heap(struct pp_pool *pool, const struct pp_mca *mca,
-                        const struct pp_limit limits[PP_TIERS]);
+int pp_pool_create_heap(struct pp_pool *pool, const struct pp_limit limits[PP_TIERS]);
 
 /* explain.c. Records the sentence and returns error. failures_before is pp_failure_count() from
    before the request. */

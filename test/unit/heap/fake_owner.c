@@ -51,7 +51,7 @@ void fake_owner_open(struct fake_owner *owner, size_t budget, const char *rdma_n
     const struct pp_heap_owner callbacks = {owner, rdma_name, budget, pin, unpin};
 
     *owner = (struct fake_owner){.budget = budget};
-    assert_ok(pp_heap_create(NULL, &callbacks, &owner->heap));
+    assert_ok(pp_heap_create(&callbacks, &owner->heap));
 }
 
 void fake_owner_close(struct fake_owner *owner)

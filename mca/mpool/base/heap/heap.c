@@ -34,12 +34,10 @@ struct request {
     bool last_try;    /* false if the caller can do with less */
 };
 
-int pp_heap_create(const struct pp_mca *mca, const struct pp_heap_owner *owner,
-                   struct pp_heap **result)
+int pp_heap_create(const struct pp_heap_owner *owner, struct pp_heap **result)
 {
     struct pp_heap *heap = calloc(1, sizeof *heap);
 
-    (void)mca;
     if (!heap)
         return pp_fail(-ENOMEM, "out of memory for the pool's allocator");
     heap->caches.depot = &heap->depot;

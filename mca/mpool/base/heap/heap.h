@@ -4,7 +4,9 @@
 #ifndef PP_MCA_MPOOL_BASE_HEAP_HEAP_H
 #define PP_MCA_MPOOL_BASE_HEAP_HEAP_H
 
-#include "mca/base/mca.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct pp_heap;
 
@@ -20,8 +22,7 @@ struct pp_heap_owner {
 };
 
 /* Cheap: nothing is mapped and no topology is read before the first block is asked for. */
-int pp_heap_create(const struct pp_mca *mca, const struct pp_heap_owner *owner,
-                   struct pp_heap **heap);
+int pp_heap_create(const struct pp_heap_owner *owner, struct pp_heap **heap);
 /* Unpins and unmaps every chunk, with blocks in use or not. */
 void pp_heap_destroy(struct pp_heap *heap);
 
