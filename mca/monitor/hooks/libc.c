@@ -87,7 +87,7 @@ static uint64_t head_word(const struct function *function, size_t index)
 int pp_libc_hook(void)
 {
     struct pp_sites sites = {0};
-    bool has_site[PP_COUNT_OF(functions)];
+    bool has_site[PP_COUNT_OF(functions)] = {0};
 
     for (const struct function *each = functions; each < functions_end; each++) {
         size_t count_before = sites.count;

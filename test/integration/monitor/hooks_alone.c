@@ -57,13 +57,13 @@ static atomic_bool done;
 static atomic_uint rounds;
 static int pipe_ends[2];
 
-static void *keep_mapping(void *unused)
+static void *keep_mapping(void *result)
 {
     for (; !done; rounds++) {
         if (munmap(mmap(NULL, PAGE, READ_WRITE, ANONYMOUS, -1, 0), PAGE) != 0)
-            return MAP_FAILED;
+            result = MAP_FAILED;
     }
-    return unused;
+    return result;
 }
 
 static void *block_in_syscall(void *byte)
@@ -178,13 +178,13 @@ static const uint8_t unmap_code[] = {0xb8, SYS_munmap, 0, 0, 0, 0x0f, 0x05, 0xc3
 
 static _Atomic(unmap_fn) running_code;
 
-static void *keep_calling(void *unused)
+static void *keep_calling(void *result)
 {
     for (; !done; rounds++) {
         if (atomic_load(&running_code)(NULL, 0, 0.25) != 0.25)
-            return MAP_FAILED;
+            result = MAP_FAILED;
     }
-    return unused;
+    return result;
 }
 
 /* Where a site falls depends on the build of libc, so try those around the end of a page. */

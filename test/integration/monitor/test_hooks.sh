@@ -8,10 +8,10 @@ cross_cc=aarch64-linux-gnu-gcc
 holds_on_aarch64() {
     local here=test/integration/monitor
     cd "$srcdir" || return
-    "$cross_cc" -shared -fPIC -o "$scratch/storage.so" $here/storage.c &&
+    "$cross_cc" -shared -fPIC -o "$scratch/storage.so" "$here"/storage.c &&
         "$cross_cc" -O1 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread -mbranch-protection=standard \
             -I. -Iopal/include -o "$scratch/hooks_alone" \
-            $here/{hooks_alone,routes,forms_libc,forms_mapping}.c \
+            "$here"/{hooks_alone,routes,forms_libc,forms_mapping}.c \
             mca/monitor/hooks/{arch_aarch64,hooks,intercept,libc,patch,peers}.c \
             opal/sys/mappings/*.c opal/util/{fork,log,pages,text}.c -ldl &&
         STORAGE_MODULE=$scratch/storage.so \

@@ -168,7 +168,7 @@ TEST(a_growing_heap_stays_one_mapping)
 {
     pinpool_t *pool = open_fake();
     pthread_t thread;
-    void *result;
+    void *result = NULL;
 
     if (setting->has_hooks)
         assert_non_null(grow_heap(pool));
