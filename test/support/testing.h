@@ -4,6 +4,7 @@
 #define PP_TEST_SUPPORT_TESTING_H
 
 #include <errno.h>
+#include <pinpool.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdbool.h>
