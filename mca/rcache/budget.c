@@ -55,6 +55,8 @@ static bool fits_under(struct pinpool_amount limit, enum pp_tier tier, struct pi
 bool pp_budget_can_fit(const struct pp_cache *cache, struct pinpool_amount amount,
                        enum pinpool_draw draw, struct pp_shortage *shortage)
 {
+    if (amount.bytes <= cache->longest_charged)
+        return true;
     for (int tier = 0; tier < PP_TIERS && draw != PINPOOL_DRAW_FORCE; tier++) {
         if (!fits_under(pp_budget_largest(cache, tier, draw), tier, (struct pinpool_amount){0},
                         amount, shortage))
@@ -80,6 +82,8 @@ bool pp_budget_try_charge(struct pp_cache *cache, struct pinpool_amount amount,
     }
     for (int tier = 0; tier < PP_TIERS; tier++)
         pp_amount_add(&account_of(cache, tier)->used, amount);
+    if (draw == PINPOOL_DRAW_ORDINARY && amount.objects)
+        cache->longest_charged = PP_MAX(cache->longest_charged, amount.bytes);
     return true;
 }
 

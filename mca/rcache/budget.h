@@ -17,7 +17,7 @@ struct pp_shortage {
 /* budget.c */
 struct pinpool_amount pp_budget_largest(const struct pp_cache *cache, enum pp_tier tier,
                                         enum pinpool_draw draw);
-/* Whether it would fit if nothing were pinned. */
+/* Whether one registration would fit if nothing were pinned. */
 bool pp_budget_can_fit(const struct pp_cache *cache, struct pinpool_amount amount,
                        enum pinpool_draw draw, struct pp_shortage *shortage);
 bool pp_budget_try_charge(struct pp_cache *cache, struct pinpool_amount amount,

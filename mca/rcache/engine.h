@@ -52,6 +52,7 @@ struct pp_cache {
     struct pp_link views;
     struct pp_link visits; /* oldest first; the cache stays in the engine's list while it has any */
     unsigned looks_due;    /* how often the service thread is still to look again */
+    uint64_t longest_charged; /* what has fitted once needs no asking whether it can */
     size_t anchors;
     bool refunds_late;
     bool stopping;

@@ -140,6 +140,7 @@ static int charge(struct pp_miss *miss)
         serve_uncached(miss, &cache->stats.uncached_over_budget);
         return 0;
     }
+    cache->longest_charged = 0; /* a share can shrink */
     pp_budget_describe(cache, &shortage, deepest, miss->failure);
     return -EAGAIN;
 }
