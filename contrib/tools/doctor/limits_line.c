@@ -67,25 +67,34 @@ static bool is_plain_ascii(struct pp_span word, const char *but)
     return true;
 }
 
+/* Without quotes, and the first of a list. Where no name is to be made out, it is everybody. */
+static struct pp_span meant_domain(const struct fields *fields)
+{
+    struct pp_span rest = fields->words[DOMAIN], domain;
+
+    (void)pp_span_skip(&rest, BYTE_ORDER_MARK);
+    bool is_name = pp_span_take_item(&rest, "\"',;", &domain) && domain.length <= 64 &&
+                   is_plain_ascii(domain, "*=") && !pp_span_starts_with(domain, "memlock") &&
+                   pp_word_position(domain, "soft,hard,-,%,ulimit") < 0;
+    return is_name ? domain : pp_span_of("*");
+}
+
 /* A size with a unit is turned into KiB; whatever else stands there was meant to lift the limit. */
 static void write_correction(const struct fields *fields, struct limits_line *line)
 {
     static const char *const types[] = {"-", "soft", "hard", "-"};
-    struct pp_span domain = fields->words[DOMAIN], value = pp_span_trim(fields->value);
+    struct pp_span domain = meant_domain(fields), value = pp_span_trim(fields->value);
     char size[32], kib[24] = "unlimited";
     uint64_t number;
+    const char *mark = pp_span_skip(&domain, "%") ? "@" : "";
 
-    (void)pp_span_skip(&domain, BYTE_ORDER_MARK);
-    if (!domain.length || domain.length > 64 || !is_plain_ascii(domain, "\"',;=%") ||
-        fields->count < ITEM || pp_word_position(domain, "soft,hard,-,memlock,ulimit") >= 0)
-        domain = pp_span_of("*");
     (void)snprintf(size, sizeof size, "%.*s", PP_SPAN(value));
     if (pp_span_number(value, 10, &number))
         (void)snprintf(kib, sizeof kib, "%" PRIu64, number);
     else if (pp_parse_size(size, &number) == 0 && number != UINT64_MAX && number >= 1024)
         (void)snprintf(kib, sizeof kib, "%" PRIu64, number / 1024);
-    (void)snprintf(line->correction, sizeof line->correction, "%.*s %s memlock %s", PP_SPAN(domain),
-                   types[sides_of(fields->words[TYPE])], kib);
+    (void)snprintf(line->correction, sizeof line->correction, "%s%.*s %s memlock %s", mark,
+                   PP_SPAN(domain), types[sides_of(fields->words[TYPE])], kib);
 }
 
 /* Like strtoull(), which pam_limits trusts: a sign, and then digits as far as they go. */

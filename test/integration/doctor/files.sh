@@ -47,6 +47,11 @@ test_limits_conf_forms_that_are_ignored() {
     done
 }
 
+test_a_correction_keeps_the_user_or_group() {
+    limits_conf '"alice" - memlock unlimited' '%rdma - memlock unlimited'
+    says 'Write: alice - memlock unlimited' 'Write: @rdma - memlock unlimited'
+}
+
 test_limits_conf_from_other_systems() {
     limits_conf $'# for RDMA\r* - memlock unlimited\r'
     says 'carriage return alone'
