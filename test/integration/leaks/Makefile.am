@@ -1,7 +1,11 @@
-EXTRA_DIST += %D%/packages.txt %D%/test_checkers.sh
+EXTRA_DIST += %D%/README.md %D%/packages.txt %D%/checkers.sh %D%/test_checkers.sh \
+	%D%/test_verbs.sh
 
 if TEST_LEAKS
 HOST_TESTS += %D%/test_checkers.sh
+if BUILD_pin_verbs
+VERBS_TESTS += %D%/test_verbs.sh
+endif
 check_PROGRAMS += %D%/exercise
 %C%_exercise_SOURCES = %D%/exercise.c %D%/workload.c %D%/workload.h
 %C%_exercise_LDADD = libpinpool.la

@@ -14,6 +14,7 @@
 #include <limits.h>
 #include <malloc.h>
 #include <pinpool.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -21,6 +22,8 @@
 
 #define SHARED_FILES "pinpool"
 #define LENGTH (64 * KIB)
+/* libibverbs sets itself up once, and does not recover from a failure in that. */
+#define NO_VERBS "pin=^verbs"
 #define CANNOT_TRACE 77
 #define HANG_SECONDS 60
 
@@ -169,7 +172,7 @@ static void fail_each_in_turn(const char *const *params, int system_call_error)
 
 TEST(each_allocation_with_the_defaults)
 {
-    fail_each_in_turn(NULL, 0);
+    fail_each_in_turn(PARAMS(NO_VERBS), 0);
 }
 
 TEST(each_allocation_on_rdma_and_mlock)
@@ -179,7 +182,7 @@ TEST(each_allocation_on_rdma_and_mlock)
 
 TEST(each_system_call_with_the_defaults)
 {
-    fail_each_in_turn(NULL, ENOMEM);
+    fail_each_in_turn(PARAMS(NO_VERBS), ENOMEM);
 }
 
 /* EPERM is what a seccomp filter answers. */
@@ -198,6 +201,23 @@ static void fix_the_heap(void)
     free(room);
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* glibc keeps the stacks of ended threads, and a fallback may start more threads than usual. */
+static void fill_the_stack_cache(void)
+{
+    pthread_t threads[4];
+    size_t started = 0;
+
+    while (started < 4 && pthread_create(&threads[started], NULL, do_nothing, NULL) == 0)
+        started++;
+    while (started)
+        pthread_join(threads[--started], NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -210,6 +230,7 @@ int main(void)
     /* Root's io_uring pins do not show in VmPin. If this fails, the limit stays what it was. */
     become_unprivileged(8 * MIB);
     fix_the_heap();
+    fill_the_stack_cache();
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     return shared == MAP_FAILED ? EXIT_FAILURE : cmocka_run_group_tests(tests, NULL, NULL);
