@@ -7,6 +7,12 @@ qemu_pid=
 kernel_arguments=(console=ttyS0 quiet panic=-1 reboot=t mitigations=off cryptomgr.notests
     no_timer_check tsc=reliable security=none audit=0 init_on_alloc=0 rodata=off maxcpus=1)
 
+# The guest's time-stamp counter is the host's, whose rate is half the BogoMIPS. Left to measure it
+# on a busy host, the guest can be out by a factor of ten, and so then are all its timeouts.
+clock_argument() {
+    awk '$1 == "bogomips" { printf "tsc_early_khz=%d", $3 * 500; exit }' /proc/cpuinfo
+}
+
 start_guest() {
     local vmlinux=$1 work=$2 cwd=$3 memory=$4 time_limit=$5 log=$6
     local share=security_model=none,multidevs=remap files=${work//,/,,}
@@ -14,7 +20,7 @@ start_guest() {
     timeout --foreground -k 5 "$time_limit" qemu-system-x86_64 \
         -accel tcg -M pc -cpu Nehalem -smp "${SOFTROCE_CPUS:-2}" -m "$memory" \
         -nodefaults -no-user-config -display none -nic none -no-reboot \
-        -kernel "$vmlinux" -initrd "$work/initrd" -append "${kernel_arguments[*]}" \
+        -kernel "$vmlinux" -initrd "$work/initrd" -append "${kernel_arguments[*]} $(clock_argument)" \
         -serial "file:$log" \
         -virtfs "local,mount_tag=root,$share,readonly=on,path=/" \
         -virtfs "local,mount_tag=cwd,$share,path=${cwd//,/,,}" \
