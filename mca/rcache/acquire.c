@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Requests that the hit path did not serve, and references that callers do not hold as leases. */
 #include "mca/rcache/miss.h"
+#include "opal/util/thread.h"
 
 #include <errno.h>
 #include <time.h>
@@ -183,6 +184,7 @@ int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, b
                            .failure = failure,
                            .cacheable = cache->config.caching && !(request->flags & NEVER_KEPT),
                            .last_try = true};
+    PP_NO_CANCELLATION;
     pp_engine_lock();
     int error = acquire_locked(&miss, view, trusted, may_pin, lease);
     pp_engine_unlock();
@@ -191,6 +193,7 @@ int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, b
 
 static bool release_any_lease(struct pp_entry *entry)
 {
+    PP_NO_CANCELLATION;
     enum pp_lowered lowered = PP_LOWERED_NOTHING;
 
     pp_engine_lock();
@@ -234,7 +237,7 @@ static void outwait_events(const struct pp_cache *cache)
 }
 
 int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request, bool last_try,
-                        struct pp_entry **anchor, struct pp_failure *failure)
+                        struct pp_failure *failure)
 {
     struct pp_miss miss = {.cache = cache,
                            .request = *request,
@@ -247,27 +250,23 @@ int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request
     pp_engine_lock();
     int error = pp_miss_prepare(cache) ? pp_miss_pin(&miss) : no_memory(failure);
     if (!error) {
-        miss.entry->anchored = true;
         cache->anchors++;
         pp_miss_publish(&miss);
-        *anchor = miss.entry;
+        pp_cache_sweep_retired(cache, request->start,
+                               request->end); /* if it was retired meanwhile */
+        pp_cache_unpin_dead(cache);
     }
     pp_engine_unlock();
     return error;
 }
 
-void pp_cache_drop_anchor(struct pp_cache *cache, struct pp_entry *anchor)
+void pp_cache_drop_anchor(struct pp_cache *cache, const struct pp_request *request)
 {
-    uintptr_t start = anchor->range.start;
-    uintptr_t end = anchor->range.end;
-
+    PP_NO_CANCELLATION;
     pp_engine_lock();
-    anchor->anchored = false;
     cache->anchors--;
-    if (!anchor->listed)
-        pp_entry_retire(cache, anchor);
     /* Requests for other rights, or with PINPOOL_PERSIST, have entries of their own in there. */
-    pp_cache_retire_range(cache, start, end, true);
+    pp_cache_retire_range(cache, request->start, request->end, true);
     pp_cache_unpin_dead(cache);
     pp_engine_unlock();
 }

@@ -39,7 +39,7 @@ struct pp_search {
     const struct pp_account *account;
     uint64_t rounds;
     uint64_t evictable; /* the most that the account was seen to hold */
-    bool retried_stuck;
+    bool retried;
 };
 
 /* Evicts that much, and at least one entry, for pp_cache_unpin_dead(). False if none is idle. */

@@ -41,12 +41,12 @@ void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config
     pp_engine_unlock();
 }
 
-static size_t count_held(const struct pp_interval_tree *tree, uintptr_t start, uintptr_t end)
+static size_t count_held(const struct pp_interval_tree *tree)
 {
     size_t held = 0;
 
-    for (struct pp_interval *range = pp_interval_first_overlap(tree, start, end); range;
-         range = pp_interval_next_overlap(range, start, end))
+    for (struct pp_interval *range = pp_interval_first_overlap(tree, 0, UINTPTR_MAX); range;
+         range = pp_interval_next_overlap(range, 0, UINTPTR_MAX))
         held += pp_entry_of_range(range)->pending || pp_entry_is_held(pp_entry_of_range(range));
     return held;
 }
@@ -54,8 +54,7 @@ static size_t count_held(const struct pp_interval_tree *tree, uintptr_t start, u
 size_t pp_cache_count_held(struct pp_cache *cache)
 {
     pp_engine_lock();
-    size_t held =
-        count_held(&cache->listed, 0, UINTPTR_MAX) + count_held(&cache->retired, 0, UINTPTR_MAX);
+    size_t held = count_held(&cache->listed) + count_held(&cache->retired);
     pp_engine_unlock();
     return held;
 }
@@ -92,15 +91,17 @@ void pp_rcache_invalidate(uintptr_t start, uintptr_t end)
     pp_engine_unlock();
 }
 
-/* Also waits for what other threads are unpinning. */
+/* Also waits for what other threads are unpinning. Afterwards, all that failed is on the stuck
+ * list. */
 static void finish_unpinning(struct pp_cache *cache)
 {
     pp_cache_retry_stuck(cache);
-    pp_cache_look_again(cache);
     pp_cache_unpin_dead(cache);
     pp_cache_await_visits(cache);
     if (cache->unsettled.objects)
         pp_cache_settle(cache);
+    while (cache->retrying && pp_cache_has_visit_up_to(cache, UINT64_MAX))
+        pp_engine_wait_for_progress();
 }
 
 static struct pinpool_amount stuck_within(struct pp_cache *cache, uintptr_t start, uintptr_t end)
@@ -119,7 +120,7 @@ int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *
 {
     pp_engine_lock();
     pp_cache_retire_range(cache, start, end, false);
-    int error = count_held(&cache->retired, start, end) ? -EBUSY : 0;
+    int error = pp_cache_sweep_retired(cache, start, end) ? -EBUSY : 0;
     finish_unpinning(cache);
     if (stuck_within(cache, start, end).objects) {
         error = -EIO;
@@ -137,21 +138,11 @@ void pp_cache_begin_stop(struct pp_cache *cache)
     pp_engine_unlock();
 }
 
-static void bury_held_entries(struct pp_cache *cache)
-{
-    while (cache->retired.root) {
-        struct pp_entry *entry = pp_entry_of_range(cache->retired.root);
-        entry->leases = NULL;
-        entry->anchored = false;
-        pp_entry_retire(cache, entry);
-    }
-}
-
 struct pinpool_amount pp_cache_stop(struct pp_cache *cache, int *device_error)
 {
     pp_engine_lock();
     pp_cache_retire_range(cache, 0, UINTPTR_MAX, true);
-    bury_held_entries(cache);
+    pp_cache_bury_held(cache);
     do
         finish_unpinning(cache);
     while (pp_cache_has_visit_up_to(cache, UINT64_MAX));

@@ -34,11 +34,9 @@ __attribute__((constructor)) static void set_up(void)
 void pp_engine_wait_for_progress(void)
 {
     struct timespec deadline;
-    int cancel_state;
 
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += PATIENCE_SECONDS;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pp_engine.waiters++;
     int error = pthread_cond_timedwait(&pp_engine.progress, &pp_engine.mutex, &deadline);
     pp_engine.waiters--;
@@ -49,7 +47,6 @@ void pp_engine_wait_for_progress(void)
                PATIENCE_SECONDS);
         pp_engine_lock();
     }
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 void pp_visit_begin(struct pp_cache *cache, struct pp_visit *visit)

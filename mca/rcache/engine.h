@@ -23,8 +23,9 @@ struct pp_entry {
     unsigned rights;
     bool listed;
     bool in_lru;
-    bool pending; /* its creator has not pinned it yet, and keeps it alive */
-    bool anchored;
+    bool parked;   /* in the LRU's side queue */
+    bool pending;  /* its creator has not pinned it yet, and keeps it alive */
+    bool anchored; /* the owner's own memory: never evicted or flushed */
 };
 
 /* A stretch in which a thread works on a cache with the mutex released. */
@@ -43,7 +44,9 @@ struct pp_cache {
     struct pp_cache *next;
     struct pp_interval_tree listed;
     struct pp_interval_tree retired;
-    struct pp_pairing_heap lru; /* a key is never later than its entry's last use */
+    struct pp_pairing_heap lru;    /* a key is never later than its entry's last use */
+    struct pp_pairing_heap parked; /* found held at the front of that */
+    size_t parked_count;
     struct pp_heap_node *dead;  /* to be unpinned */
     struct pp_heap_node *stuck; /* the device refused to deregister these */
     int stuck_error;
@@ -54,7 +57,9 @@ struct pp_cache {
     unsigned looks_due;    /* how often the service thread is still to look again */
     uint64_t longest_charged; /* what has fitted once needs no asking whether it can */
     size_t anchors;
+    bool retrying; /* a visit has the stuck list */
     bool refunds_late;
+    bool settle_failed; /* the last time */
     bool stopping;
     struct pinpool_stats stats; /* hits: only those of views that have gone */
 };
@@ -141,11 +146,18 @@ bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry);
 /* Buries retired entries whose last release crossed with their revocation, unseen by either side.
  */
 void pp_cache_look_again(struct pp_cache *cache);
+/* The same within a range, whether or not one is suspected. Returns how many are still held. */
+size_t pp_cache_sweep_retired(struct pp_cache *cache, uintptr_t start, uintptr_t end);
+/* For a cache that is closing. */
+void pp_cache_bury_held(struct pp_cache *cache);
 
 /* lru.c */
 void pp_lru_add(struct pp_cache *cache, struct pp_entry *entry, uint64_t last_use);
 void pp_lru_remove(struct pp_cache *cache, struct pp_entry *entry);
 uint64_t pp_lru_now(void);
+/* Returns parked entries that have become idle to the LRU: it looks at a few, or with thoroughly
+   true, until it finds one. */
+void pp_lru_unpark(struct pp_cache *cache, bool thoroughly);
 /* Takes the idle entry that was used longest ago out of the LRU; its key says when that was. */
 struct pp_entry *pp_lru_take_oldest_idle(struct pp_cache *cache);
 

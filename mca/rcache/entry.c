@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of entries and of the leases on them. */
 #include "mca/rcache/engine.h"
+#include "opal/util/thread.h"
 
 /* Flags that say how to make a registration, and so do not keep a request from being a hit. */
 #define IRRELEVANT_TO_A_HIT (PINPOOL_RESERVED | PINPOOL_TRUST_MAPPING)
@@ -46,7 +47,7 @@ bool pp_entry_is_held(const struct pp_entry *entry)
 
 static bool is_referred_to(const struct pp_entry *entry)
 {
-    return entry->leases || entry->anchored || entry->pending;
+    return entry->leases || entry->pending;
 }
 
 static void bury(struct pp_cache *cache, struct pp_entry *entry)
@@ -96,16 +97,32 @@ bool pp_entry_retire(struct pp_cache *cache, struct pp_entry *entry)
     return true;
 }
 
+size_t pp_cache_sweep_retired(struct pp_cache *cache, uintptr_t start, uintptr_t end)
+{
+    size_t left = 0;
+
+    for (struct pp_interval *range = pp_interval_first_overlap(&cache->retired, start, end), *next;
+         range; range = next) {
+        next = pp_interval_next_overlap(range, start, end);
+        return_idle_leases(pp_entry_of_range(range));
+        left += !bury_if_unused(cache, pp_entry_of_range(range));
+    }
+    return left;
+}
+
 void pp_cache_look_again(struct pp_cache *cache)
 {
-    if (!cache->looks_due)
-        return;
-    for (struct pp_interval *range = pp_interval_first_overlap(&cache->retired, 0, UINTPTR_MAX),
-                            *next;
-         range; range = next) {
-        next = pp_interval_next_overlap(range, 0, UINTPTR_MAX);
-        return_idle_leases(pp_entry_of_range(range));
-        bury_if_unused(cache, pp_entry_of_range(range));
+    if (cache->looks_due)
+        pp_cache_sweep_retired(cache, 0, UINTPTR_MAX);
+}
+
+void pp_cache_bury_held(struct pp_cache *cache)
+{
+    while (cache->retired.root) {
+        struct pp_entry *entry = pp_entry_of_range(cache->retired.root);
+        while (entry->leases)
+            return_to_view(&entry->leases);
+        bury_if_unused(cache, entry);
     }
 }
 
@@ -153,6 +170,7 @@ void pp_lease_finish_and_unlock(pinpool_reg_t *lease, enum pp_lowered lowered)
 
 void pp_lease_finish(pinpool_reg_t *lease, enum pp_lowered lowered)
 {
+    PP_NO_CANCELLATION;
     const struct pp_cache *cache = lease->view->cache;
 
     /* A parent's cache may have been half closed at the fork. */

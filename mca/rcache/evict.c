@@ -17,20 +17,26 @@ static bool draws_on(const struct pp_cache *cache, const struct pp_account *acco
 
 static bool may_evict_from(const struct pp_search *search, const struct pp_cache *cache)
 {
+    /* While a device fails to refund, evicting more would only add to its debt. */
+    if (cache->settle_failed)
+        return false;
     if (cache == search->cache)
         return true;
-    return draws_on(cache, search->account) && !cache->stopping &&
+    return draws_on(cache, search->account) &&
            (!search->cache || (search->cache->config.shares_lru && cache->config.shares_lru));
 }
 
 /* Caches that share an LRU each keep their own queue; the oldest of their fronts goes first. */
-static struct pp_entry *take_victim(const struct pp_search *search, struct pp_cache **owner)
+static struct pp_entry *take_victim(const struct pp_search *search, bool thoroughly,
+                                    struct pp_cache **owner)
 {
     struct pp_entry *victim = NULL;
 
     for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
-        struct pp_entry *entry =
-            may_evict_from(search, cache) ? pp_lru_take_oldest_idle(cache) : NULL;
+        if (!may_evict_from(search, cache))
+            continue;
+        pp_lru_unpark(cache, thoroughly);
+        struct pp_entry *entry = pp_lru_take_oldest_idle(cache);
         if (!entry)
             continue;
         if (victim && victim->age.key <= entry->age.key) {
@@ -51,7 +57,9 @@ bool pp_search_evict(const struct pp_search *search, struct pinpool_amount wante
     struct pp_cache *owner = NULL;
 
     while (!freed.objects || !pp_amount_covers(freed, wanted)) {
-        struct pp_entry *victim = take_victim(search, &owner);
+        struct pp_entry *victim = take_victim(search, false, &owner);
+        if (!victim)
+            victim = take_victim(search, true, &owner);
         if (!victim)
             break;
         owner->stats.evictions++;
@@ -91,14 +99,21 @@ bool pp_search_unpin_dead(const struct pp_search *search)
     return for_each_cache(search, unpin_any_dead);
 }
 
-static bool has_unsettled(struct pp_cache *cache)
+static bool settle(struct pp_cache *cache)
 {
-    return cache->unsettled.objects;
+    return cache->unsettled.objects && pp_cache_settle(cache);
 }
 
-static bool settle_if_unsettled(struct pp_cache *cache)
+static bool settle_unless_it_failed(struct pp_cache *cache)
 {
-    return has_unsettled(cache) && pp_cache_settle(cache);
+    return !cache->settle_failed && settle(cache);
+}
+
+static bool retry_what_failed(struct pp_cache *cache)
+{
+    bool any = pp_cache_retry_stuck(cache);
+
+    return settle(cache) || any;
 }
 
 static bool spare_anchors(const struct pp_search *search)
@@ -107,7 +122,7 @@ static bool spare_anchors(const struct pp_search *search)
 
     for (struct pp_cache *cache = pp_engine.caches; cache && !any; cache = cache->next) {
         struct pp_visit visit;
-        if (!may_evict_from(search, cache) || !cache->anchors)
+        if (!may_evict_from(search, cache) || !cache->anchors || cache->stopping)
             continue;
         pp_visit_begin(cache, &visit);
         any = cache->config.spare_anchors(cache->config.owner);
@@ -149,9 +164,8 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
         return false;
     if (pp_search_unpin_dead(search))
         return true;
-    /* While a device owes something, evicting more would only add to its debt. */
-    if (for_each_cache(search, has_unsettled))
-        return for_each_cache(search, settle_if_unsettled);
+    if (for_each_cache(search, settle_unless_it_failed))
+        return true;
     /* Each wait for a late refund takes tens of milliseconds, so let one serve many misses. */
     if (search->cache && search->cache->refunds_late)
         wanted.objects = PP_MAX(wanted.objects, search->account->used.objects / 8);
@@ -160,10 +174,10 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
     if (for_each_cache(search, unpin_any_overlooked) || await_others(search) ||
         spare_anchors(search))
         return true;
-    if (search->retried_stuck)
+    if (search->retried)
         return false;
-    search->retried_stuck = true;
-    return for_each_cache(search, pp_cache_retry_stuck);
+    search->retried = true;
+    return for_each_cache(search, retry_what_failed);
 }
 
 void pp_search_free(struct pp_search *search, struct pinpool_amount wanted)
@@ -178,5 +192,5 @@ void pp_search_free(struct pp_search *search, struct pinpool_amount wanted)
 
 void pp_search_settle(const struct pp_search *search)
 {
-    for_each_cache(search, settle_if_unsettled);
+    for_each_cache(search, settle);
 }

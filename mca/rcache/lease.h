@@ -66,7 +66,7 @@ static inline bool pp_lease_try_raise(pinpool_reg_t *lease)
 
 /* A logical clock, since a real one costs as much as a whole hit. A thread counts its own releases,
    starting from the shared value, which moves only under the mutex. So the order of use is exact
-   within a thread, and between threads it is exact across any miss. */
+   within a thread, and approximate between threads. */
 extern _Atomic uint64_t pp_shared_clock __attribute__((visibility("hidden")));
 extern PP_THREAD_LOCAL uint64_t pp_thread_clock __attribute__((visibility("hidden")));
 

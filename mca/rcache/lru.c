@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The order of eviction. A hit only stamps its own lease, so an entry's place in the queue may be
- * out of date; it is corrected when the entry comes to the front.
+ * out of date; it is corrected when the entry comes to the front. One that is held then is parked,
+ * or a few idle entries among many held ones would make every eviction walk past them all.
  */
 #include "mca/rcache/engine.h"
+
+/* A miss jumps ahead of what other threads have counted since the last, up to this many releases.
+ */
+#define TICKS_IN_A_MISS 65536
+#define USUAL_LOOKS 2
 
 /* Alone in its cache line, since every release reads it. */
 _Alignas(PP_CACHE_LINE) _Atomic uint64_t pp_shared_clock;
@@ -17,10 +23,9 @@ static void advance_clock_to(uint64_t time)
 
 uint64_t pp_lru_now(void)
 {
-    uint64_t now = pp_clock_tick();
-
-    advance_clock_to(now);
-    return now;
+    pp_thread_clock = pp_clock_tick() + TICKS_IN_A_MISS;
+    advance_clock_to(pp_thread_clock);
+    return pp_thread_clock;
 }
 
 void pp_lru_add(struct pp_cache *cache, struct pp_entry *entry, uint64_t last_use)
@@ -28,14 +33,26 @@ void pp_lru_add(struct pp_cache *cache, struct pp_entry *entry, uint64_t last_us
     advance_clock_to(last_use);
     entry->age.key = last_use;
     entry->in_lru = true;
+    entry->parked = false;
     pp_pairing_heap_insert(&cache->lru, &entry->age);
+}
+
+static void park(struct pp_cache *cache, struct pp_entry *entry)
+{
+    entry->age.key = pp_clock_tick();
+    advance_clock_to(entry->age.key);
+    entry->in_lru = entry->parked = true;
+    cache->parked_count++;
+    pp_pairing_heap_insert(&cache->parked, &entry->age);
 }
 
 void pp_lru_remove(struct pp_cache *cache, struct pp_entry *entry)
 {
-    if (entry->in_lru)
-        pp_pairing_heap_remove(&cache->lru, &entry->age);
+    if (!entry->in_lru)
+        return;
     entry->in_lru = false;
+    cache->parked_count -= entry->parked;
+    pp_pairing_heap_remove(entry->parked ? &cache->parked : &cache->lru, &entry->age);
 }
 
 static uint64_t last_use_of(const struct pp_entry *entry)
@@ -49,12 +66,20 @@ static uint64_t last_use_of(const struct pp_entry *entry)
     return latest;
 }
 
-static void put_back_as_new(struct pp_cache *cache, struct pp_heap_node *list)
+void pp_lru_unpark(struct pp_cache *cache, bool thoroughly)
 {
-    while (list) {
-        struct pp_entry *entry = pp_entry_of_age(list);
-        list = list->next;
-        pp_lru_add(cache, entry, pp_lru_now());
+    size_t looks = thoroughly ? cache->parked_count : PP_MIN(cache->parked_count, USUAL_LOOKS);
+
+    for (; looks; looks--) {
+        struct pp_entry *entry = pp_entry_of_age(pp_pairing_heap_smallest(&cache->parked));
+        pp_lru_remove(cache, entry);
+        if (pp_entry_is_held(entry)) {
+            park(cache, entry);
+            continue;
+        }
+        pp_lru_add(cache, entry, last_use_of(entry));
+        if (thoroughly)
+            return;
     }
 }
 
@@ -62,14 +87,12 @@ struct pp_entry *pp_lru_take_oldest_idle(struct pp_cache *cache)
 {
     /* Other threads go on stamping. Without them, no entry needs more than one correction. */
     uint64_t corrections_left = cache->config.limits[PP_TIER_POOL].account->used.objects;
-    struct pp_heap_node *held = NULL;
     struct pp_entry *entry;
 
     while ((entry = pp_entry_of_age(pp_pairing_heap_smallest(&cache->lru)))) {
         pp_lru_remove(cache, entry);
         if (pp_entry_is_held(entry)) {
-            entry->age.next = held;
-            held = &entry->age;
+            park(cache, entry);
             continue;
         }
         const struct pp_heap_node *rival = pp_pairing_heap_smallest(&cache->lru);
@@ -78,6 +101,5 @@ struct pp_entry *pp_lru_take_oldest_idle(struct pp_cache *cache)
             break;
         pp_lru_add(cache, entry, entry->age.key);
     }
-    put_back_as_new(cache, held);
     return entry;
 }

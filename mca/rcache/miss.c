@@ -50,7 +50,7 @@ static void list_pending_entry(struct pp_miss *miss)
     entry->listed = miss->cacheable || is_visible_while_held(miss);
     entry->in_lru = false;
     entry->pending = true;
-    entry->anchored = false;
+    entry->anchored = miss->anchor;
     pp_interval_insert(entry->listed ? &cache->listed : &cache->retired, &entry->range);
     miss->entry = entry;
 }

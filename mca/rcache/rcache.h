@@ -11,7 +11,6 @@
 #include <pinpool/component_mpool.h>
 
 struct pp_cache;
-struct pp_entry;
 
 /* What one or more caches have pinned of one resource. */
 struct pp_account {
@@ -103,10 +102,11 @@ int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, b
 bool pp_cache_release_handle(struct pp_cache *cache, void *handle);
 
 /* An anchor is a registration of the owner's own memory, which needs no monitor, serves requests
-   and is never evicted. With last_try false, other processes are not asked for room. */
+   and is never evicted. If its pages are discarded it goes, and the memory is like any other. With
+   last_try false, other processes are not asked for room. */
 int pp_cache_add_anchor(struct pp_cache *cache, const struct pp_request *request, bool last_try,
-                        struct pp_entry **anchor, struct pp_failure *failure);
-void pp_cache_drop_anchor(struct pp_cache *cache, struct pp_entry *anchor);
+                        struct pp_failure *failure);
+void pp_cache_drop_anchor(struct pp_cache *cache, const struct pp_request *request);
 
 /* 0, -EBUSY if some of the range is held, or -EIO with the device's error. */
 int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *device_error);

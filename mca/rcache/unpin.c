@@ -105,7 +105,12 @@ bool pp_cache_unpin_dead(struct pp_cache *cache)
 
 bool pp_cache_retry_stuck(struct pp_cache *cache)
 {
-    return unpin_list(cache, &cache->stuck);
+    if (cache->retrying)
+        return false;
+    cache->retrying = true;
+    bool any = unpin_list(cache, &cache->stuck);
+    cache->retrying = false;
+    return any;
 }
 
 bool pp_cache_settle(struct pp_cache *cache)
@@ -120,6 +125,7 @@ bool pp_cache_settle(struct pp_cache *cache)
     pp_visit_begin(cache, &visit);
     int error = device->settle(device->context);
     pp_visit_end(&visit);
+    cache->settle_failed = error && owed.objects;
     if (error) {
         pp_amount_add(&cache->unsettled, owed);
         pp_cache_request_chores(cache);

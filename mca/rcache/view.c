@@ -152,8 +152,8 @@ struct pp_view *pp_view_find_or_create(struct pp_cache *cache)
 
 bool pp_view_prepare(struct pp_view *view)
 {
-    if (view->index.leases >= view->cache->config.thread_index_limit ||
-        !pp_index_make_room(&view->index)) {
+    if (!pp_index_make_room(&view->index) ||
+        view->index.leases >= view->cache->config.thread_index_limit) {
         pp_engine_lock();
         pp_view_collect(view);
         if (view->index.leases >= view->cache->config.thread_index_limit ||

@@ -4,7 +4,8 @@
  *
  * Calls return 0 or a negative errno and write their outputs on success only. After a failure,
  * pinpool_last_error() gives its cause in one sentence. Every call may be made from any thread,
- * but none on a pool that is being closed.
+ * but none on a pool that is being closed, and none is a cancellation point. In a forked child, the
+ * parent's pools give -ESTALE, but releasing and closing succeed and do nothing.
  */
 #ifndef PINPOOL_H
 #define PINPOOL_H
@@ -35,7 +36,7 @@ typedef struct pinpool_reg pinpool_reg_t;
 /* A new registration that nobody else finds, deregistered when it is released. */
 #define PINPOOL_CACHE_BYPASS 0x100U
 /* A new registration that serves other requests for as long as the caller holds it, even with
-   caching off, and then goes. The caller keeps the memory in place for that long. */
+   caching off, and then goes. The caller keeps the memory in place until the last release. */
 #define PINPOOL_PERSIST 0x200U
 /* May draw on the reserve: for what a new connection cannot do without. */
 #define PINPOOL_RESERVED 0x400U
@@ -57,7 +58,8 @@ enum pinpool_memlock {
 
 /*
  * A way to pin. Callbacks return 0 or a negative errno; -ENOMEM and -EAGAIN mean "out of
- * resources". They run with no pool lock held, on any thread, and may allocate, free and unmap.
+ * resources". They run with no pool lock held, on any thread, and may allocate, free and unmap;
+ * but they must not register in, or allocate from, the pool that calls them.
  * pinpool_open() copies the struct and its strings.
  */
 struct pinpool_device {
@@ -65,7 +67,8 @@ struct pinpool_device {
     const char *name; /* pools with one name draw on one resource */
     void *context;
     size_t handle_size; /* bytes kept for the device with each registration */
-    /* base and length are whole pages; flags are rights; handle is zeroed and never moves. */
+    /* base and length are whole pages; flags are rights; handle is zeroed, 16-byte aligned and
+     * never moves. */
     int (*register_mem)(void *context, void *base, size_t length, unsigned flags, void *handle);
     int (*deregister_mem)(void *context, void *base, size_t length, void *handle);
 
@@ -147,7 +150,8 @@ PINPOOL_API void *pinpool_reg_handle(const pinpool_reg_t *reg);
 PINPOOL_API void *pinpool_reg_base(const pinpool_reg_t *reg);
 PINPOOL_API size_t pinpool_reg_length(const pinpool_reg_t *reg);
 
-/* Memory that is registered with all rights: registering any part of it is a hit.
+/* Memory that is registered with all rights: registering any part of it is a hit, unless the
+   program has discarded pages of it.
    alignment is a power of two, or 0 for that of malloc. */
 PINPOOL_API int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block);
 /* *block is NULL or from this pool. It keeps its contents, and is unchanged on failure. */
@@ -175,7 +179,8 @@ PINPOOL_API int pinpool_get_monitor(const pinpool_t *pool, size_t index,
 
 /* Why this thread's last failed call failed. Valid until its next call; never NULL. */
 PINPOOL_API const char *pinpool_last_error(void);
-/* Replaces the default of one line on stderr; NULL restores it. It may run on any thread. */
+/* Replaces the default of one line on stderr; NULL restores it. It may run on any thread, and
+   a call of the old one may still be running when this returns. */
 PINPOOL_API void pinpool_set_log_handler(pinpool_log_fn handler, void *context);
 PINPOOL_API const char *pinpool_version(void);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/util/log.h"
+#include "opal/util/thread.h"
 
 #include "opal/util/compiler.h"
 #include "opal/util/fork.h"
@@ -99,6 +100,7 @@ static void print_line(const char *message)
 
 void pp_log(enum pinpool_log_level level, const char *format, ...)
 {
+    PP_NO_CANCELLATION;
     char message[PP_MESSAGE_MAX];
     va_list arguments;
 

@@ -11,6 +11,24 @@
 /* Starts a library thread with every signal blocked. name has at most 15 characters. */
 int pp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+static inline int pp_disable_cancellation(void)
+{
+    int before;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+    return before;
+}
+
+static inline void pp_restore_cancellation(const int *before)
+{
+    pthread_setcancelstate(*before, NULL);
+}
+
+/* Until the end of the block. A thread that died half way would leave others waiting for it. */
+#define PP_NO_CANCELLATION \
+    __attribute__((cleanup(pp_restore_cancellation), unused)) const int pp_cancel_state = \
+        pp_disable_cancellation()
+
 /* CLOCK_MONOTONIC. */
 uint64_t pp_now_ns(void);
 

@@ -6,24 +6,35 @@
 #include "opal/util/log.h"
 
 #include <errno.h>
+#include <stdlib.h>
+
+static int add_anchor(struct pp_pool *pool, struct pp_request *request, bool last_try)
+{
+    struct pp_failure failure;
+    unsigned failures = pp_failure_count();
+
+    int error = pp_cache_add_anchor(pool->cache, request, last_try, &failure);
+    if (error == -EINVAL || error == -EOPNOTSUPP) { /* not every device has atomics */
+        request->flags &= ~PINPOOL_REMOTE_ATOMIC;
+        error = pp_cache_add_anchor(pool->cache, request, last_try, &failure);
+    }
+    if (error && (last_try || (error != -EAGAIN && error != -E2BIG)))
+        pp_pool_explain(pool, request, error, &failure, failures);
+    return error;
+}
 
 static int pin_chunk(void *context, void *base, size_t length, bool last_try, void **pinned)
 {
-    struct pp_pool *pool = context;
-    struct pp_request request = {(uintptr_t)base, (uintptr_t)base + length, PINPOOL_ALL_RIGHTS};
-    struct pp_failure failure;
-    struct pp_entry *anchor;
-    unsigned failures = pp_failure_count();
+    struct pp_request *request = malloc(sizeof *request);
 
-    int error = pp_cache_add_anchor(pool->cache, &request, last_try, &anchor, &failure);
-    if (error == -EINVAL || error == -EOPNOTSUPP) { /* not every device has atomics */
-        request.flags &= ~PINPOOL_REMOTE_ATOMIC;
-        error = pp_cache_add_anchor(pool->cache, &request, last_try, &anchor, &failure);
-    }
-    if (!error)
-        *pinned = anchor;
-    else if (last_try || (error != -EAGAIN && error != -E2BIG))
-        pp_pool_explain(pool, &request, error, &failure, failures);
+    if (!request)
+        return pp_fail(-ENOMEM, "out of memory for the record of a chunk");
+    *request = (struct pp_request){(uintptr_t)base, (uintptr_t)base + length, PINPOOL_ALL_RIGHTS};
+    int error = add_anchor(context, request, last_try);
+    if (error)
+        free(request);
+    else
+        *pinned = request;
     return error;
 }
 
@@ -32,6 +43,7 @@ static void unpin_chunk(void *context, void *pinned)
     const struct pp_pool *pool = context;
 
     pp_cache_drop_anchor(pool->cache, pinned);
+    free(pinned);
 }
 
 int pp_pool_create_heap(struct pp_pool *pool, const struct pp_limit limits[PP_TIERS])

@@ -3,6 +3,7 @@
 #include "mca/mpool/base/pool.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "opal/util/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -77,6 +78,7 @@ void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int e
 int pp_pool_explain(struct pp_pool *pool, const struct pp_request *request, int error,
                     const struct pp_failure *failure, unsigned failures_before)
 {
+    PP_NO_CANCELLATION;
     uint64_t length = request->end - request->start;
     bool refused = error == -EAGAIN || error == -E2BIG;
     char cause[PP_MESSAGE_MAX];

@@ -5,6 +5,7 @@
 #include "mca/mpool/base/pool.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
+#include "opal/util/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -109,6 +110,7 @@ static int open_with(const struct pp_mca *mca, const struct pinpool_device *devi
 
 int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
 {
+    PP_NO_CANCELLATION;
     struct pp_mca *mca;
 
     if (!pool)
@@ -123,6 +125,7 @@ int pinpool_open(const struct pinpool_device *device, const char *const *params,
 
 static int close_pool(struct pp_pool *pool)
 {
+    PP_NO_CANCELLATION;
     int device_error;
     int error = 0;
 

@@ -87,10 +87,10 @@ int pinpool_deregister(pinpool_reg_t *reg)
 
 int pinpool_deregister_handle(pinpool_t *pool, void *handle)
 {
-    int error = pp_pool_check(pool);
-
-    if (error)
-        return error;
+    if (!pool)
+        return pp_pool_check(pool);
+    if (pp_cache_is_inherited((struct pp_cache *)pool))
+        return 0;
     if (!handle || !pp_cache_release_handle((struct pp_cache *)pool, handle))
         return pp_fail(-EINVAL, "no registration is held with the handle %p", handle);
     return 0;

@@ -5,6 +5,7 @@
 #include "opal/util/log.h"
 #include "opal/util/pages.h"
 #include "opal/util/text.h"
+#include "opal/util/thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,6 +29,7 @@ void pinpool_notify_release(const void *addr, size_t length)
 
 int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
 {
+    PP_NO_CANCELLATION;
     int device_error;
     int error = pp_pool_check(handle);
 
@@ -47,6 +49,7 @@ int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
 
 int pinpool_reclaim(pinpool_t *handle, size_t bytes, size_t registrations)
 {
+    PP_NO_CANCELLATION;
     struct pinpool_amount amount = {end_of(NULL, bytes), registrations};
     struct pp_failure failure;
     char cause[PP_MESSAGE_MAX];
@@ -65,6 +68,7 @@ int pinpool_reclaim(pinpool_t *handle, size_t bytes, size_t registrations)
 
 int pinpool_evict(pinpool_t *pool)
 {
+    PP_NO_CANCELLATION;
     int error = pp_pool_check(pool);
 
     if (error || pp_cache_evict((struct pp_cache *)pool))

@@ -306,9 +306,90 @@ TEST(one_wait_for_a_late_refund_serves_many_misses)
     assert_int_equal(stats().evictions, 1 + 10);
 }
 
+TEST(one_that_was_held_at_its_turn_is_evicted_once_it_is_the_only_idle_one)
+{
+    pinpool_reg_t *regs[100];
+
+    open_pool(PARAMS(RDMA, "mpool_rdma_rcache_count_limit=100"));
+    for (size_t i = 0; i < 100; i++)
+        regs[i] = hold(buffer(i), page, 0);
+    assert_int_equal(try_register(buffer(100), page, 0), -EAGAIN);
+    assert_ok(pinpool_deregister(regs[70]));
+    use(buffer(100), page, 0);
+    assert_ptr_equal(fake.last_deregistered, buffer(70));
+
+    /* Nor does it stay for ever beside others that come and go. */
+    assert_ok(pinpool_deregister(regs[30]));
+    for (size_t i = 0; i < 100; i++)
+        use(buffer(200 + i), page, 0);
+    assert_int_equal(pinpool_find(pool, buffer(30), page, 0, regs), -ENOENT);
+}
+
+TEST(connections_that_come_and_go_do_not_cost_a_small_cache_anything)
+{
+    open_pool(PARAMS("mpool_base_max_registered=64m"));
+    fill(100);
+    for (int i = 0; i < 1000; i++)
+        assert_ok(pinpool_reclaim(pool, MIB, 3));
+    assert_int_equal(stats().evictions, 0);
+}
+
+TEST(a_chunk_with_a_discarded_page_becomes_ordinary_memory)
+{
+    char *block;
+
+    open_pool(PARAMS("mpool_base_max_registered=8m"));
+    assert_ok(pinpool_alloc(pool, 5 * MIB, page, (void **)&block));
+    madvise(block + 5 * MIB - page, page, MADV_DONTNEED);
+    assert_int_equal(use(block, 4 * MIB, 0), 2);
+    assert_int_equal(use(block, 4 * MIB, 0), 2);
+}
+
+static int nested_error;
+
+static void allocate_from_own_pool(struct fake_device *device)
+{
+    void *block;
+
+    device->on_call = NULL;
+    nested_error = pinpool_alloc(pool, 1, 0, &block);
+}
+
+TEST(a_callback_that_makes_its_own_pool_grow_gets_an_error)
+{
+    void *block;
+
+    open_pool(NULL);
+    fake.on_call = allocate_from_own_pool;
+    assert_ok(pinpool_alloc(pool, 1, 0, &block));
+    assert_int_equal(nested_error, -EDEADLK);
+}
+
+TEST(a_pool_that_gets_no_refund_does_not_stop_its_siblings)
+{
+    struct pinpool_device late = fake.device;
+    pinpool_t *sibling;
+
+    late.max_registrations = fake.device.max_registrations = 8;
+    late.deregister_mem = deregister_late;
+    late.settle = settle;
+    open_pool(NULL);
+    assert_ok(pinpool_open(&late, NULL, &sibling));
+    settle_error = -ETIMEDOUT;
+    use_in(sibling, buffer(0), page, PINPOOL_CACHE_BYPASS);
+    fill(20);
+    settle_error = 0;
+    assert_ok(pinpool_close(sibling));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        POOL_TEST(one_that_was_held_at_its_turn_is_evicted_once_it_is_the_only_idle_one),
+        POOL_TEST(connections_that_come_and_go_do_not_cost_a_small_cache_anything),
+        POOL_TEST(a_chunk_with_a_discarded_page_becomes_ordinary_memory),
+        POOL_TEST(a_callback_that_makes_its_own_pool_grow_gets_an_error),
+        POOL_TEST(a_pool_that_gets_no_refund_does_not_stop_its_siblings),
         POOL_TEST(a_device_that_runs_out_unannounced_evicts_oldest_first),
         POOL_TEST(a_declared_count_is_never_passed),
         POOL_TEST(eviction_follows_the_exact_order_of_release),

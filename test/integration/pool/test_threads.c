@@ -158,7 +158,8 @@ static int check_in_child(pinpool_reg_t *inherited, uint64_t descriptors_without
         return 1;
     if (pinpool_register(pool, buffer(0), page, 0, &reg) != -ESTALE)
         return 2;
-    if (pinpool_deregister(inherited) || pinpool_close(pool) || fake.live != live)
+    if (pinpool_deregister_handle(pool, pinpool_reg_handle(inherited)) ||
+        pinpool_deregister(inherited) || pinpool_close(pool) || fake.live != live)
         return 3;
     if (pinpool_open(&fake.device, NULL, &own) || pinpool_register(own, buffer(0), page, 0, &reg) ||
         pinpool_deregister(reg) || fake.live != live + 1)
@@ -182,9 +183,104 @@ TEST(a_child_abandons_its_parents_pools_and_may_open_its_own)
     assert_int_equal(use(buffer(0), page, 0), 1);
 }
 
+static void test_for_cancellation(struct fake_device *device)
+{
+    (void)device;
+    pthread_testcancel();
+}
+
+static void *work_while_cancelled(void *finished)
+{
+    void *block;
+
+    pthread_cancel(pthread_self());
+    use(buffer(0), page, 0);
+    use(buffer(1), page, PINPOOL_CACHE_BYPASS);
+    assert_ok(pinpool_alloc(pool, 1, 0, &block));
+    assert_ok(pinpool_flush(pool, buffer(0), page));
+    assert_ok(pinpool_close(pool));
+    pool = NULL;
+    *(bool *)finished = true;
+    pthread_testcancel();
+    return NULL;
+}
+
+TEST(a_thread_is_not_cancelled_inside_a_call)
+{
+    pthread_t thread;
+    bool finished = false;
+    void *result;
+
+    open_pool(NULL);
+    fake.on_call = test_for_cancellation;
+    assert_int_equal(pthread_create(&thread, NULL, work_while_cancelled, &finished), 0);
+    pthread_join(thread, &result);
+    assert_ptr_equal(result, PTHREAD_CANCELED);
+    pinpool_t *wedged = pool;
+    pool = NULL; /* closing it would hang */
+    assert_true(finished && !wedged);
+}
+
+static void be_a_little_slow(struct fake_device *device)
+{
+    (void)device;
+    usleep(200);
+}
+
+static void *count_successful_flushes(void *count)
+{
+    for (int i = 0; i < 100; i++)
+        *(_Atomic int *)count += pinpool_flush(pool, buffer(0), page) == 0;
+    return NULL;
+}
+
+TEST(no_flush_succeeds_while_another_retries_a_failed_deregistration)
+{
+    pthread_t threads[3];
+    _Atomic int successes = 0;
+
+    open_pool(NULL);
+    use(buffer(0), page, 0);
+    fake.deregister_error = -EBUSY;
+    fake.on_call = be_a_little_slow;
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, count_successful_flushes, &successes),
+                         0);
+    for (size_t i = 0; i < 3; i++)
+        pthread_join(threads[i], NULL);
+    fake.deregister_error = 0;
+    assert_int_equal(successes, 0);
+}
+
+static void miss_two_buffers(void)
+{
+    use(buffer(1), page, 0);
+    use(buffer(2), page, 0);
+}
+
+TEST(many_hits_are_older_than_another_threads_later_misses)
+{
+    open_pool(NULL);
+    for (int i = 0; i < 100; i++)
+        use_first_buffer();
+    on_another_thread(miss_two_buffers);
+    assert_ok(pinpool_evict(pool));
+    assert_ptr_equal(fake.last_deregistered, buffer(0));
+}
+
+TEST(a_thread_index_limit_of_zero_still_serves)
+{
+    open_pool(PARAMS("mpool_base_thread_index_limit=0"));
+    assert_int_equal(use(buffer(0), page, 0), use(buffer(0), page, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        POOL_TEST(a_thread_is_not_cancelled_inside_a_call),
+        POOL_TEST(no_flush_succeeds_while_another_retries_a_failed_deregistration),
+        POOL_TEST(many_hits_are_older_than_another_threads_later_misses),
+        POOL_TEST(a_thread_index_limit_of_zero_still_serves),
         POOL_TEST(a_registration_and_its_age_outlive_the_thread_that_used_it),
         POOL_TEST(a_reference_outlives_the_thread_that_took_it),
         POOL_TEST(any_thread_can_release_by_handle),

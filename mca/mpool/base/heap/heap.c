@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A block comes from the thread's cache, or else from the depot, or else from a new chunk. */
 #include "mca/mpool/base/heap/heap.h"
+#include "opal/util/thread.h"
 
 #include "mca/mpool/base/heap/chunk.h"
 #include "mca/mpool/base/heap/placement.h"
@@ -34,6 +35,16 @@ struct request {
     bool last_try;    /* false if the caller can do with less */
 };
 
+static void init_error_checking(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 int pp_heap_create(const struct pp_heap_owner *owner, struct pp_heap **result)
 {
     struct pp_heap *heap = calloc(1, sizeof *heap);
@@ -44,7 +55,7 @@ int pp_heap_create(const struct pp_heap_owner *owner, struct pp_heap **result)
     heap->caches.bin_bytes = PP_MIN(owner->budget_bytes / BINS_IN_BUDGET, MOST_BYTES_IN_BIN);
     heap->fork_generation = pp_fork_generation;
     heap->source = (struct pp_chunk_source){.owner = *owner, .shadow = &heap->depot.shadow};
-    pthread_mutex_init(&heap->growth_lock, NULL);
+    init_error_checking(&heap->growth_lock);
     pthread_mutex_init(&heap->depot.lock, NULL);
     *result = heap;
     return 0;
@@ -146,6 +157,7 @@ static bool is_shortage(int error)
 /* Under the growth lock. Tries ever shorter chunks, then the room that thread caches take up. */
 static int grow(struct pp_heap *heap, const struct request *request, void **block)
 {
+    PP_NO_CANCELLATION;
     if (carve_or_drop_empty_chunks(heap, request, block))
         return 0;
 
@@ -180,7 +192,8 @@ static int serve(struct pp_heap *heap, const struct request *request, void **blo
     pthread_mutex_unlock(&heap->depot.lock);
     if (carved)
         return 0;
-    pthread_mutex_lock(&heap->growth_lock);
+    if (pthread_mutex_lock(&heap->growth_lock) == EDEADLK)
+        return pp_fail(-EDEADLK, "a device's callback cannot allocate from its own pool");
     int error = grow(heap, request, block);
     pthread_mutex_unlock(&heap->growth_lock);
     return error;
