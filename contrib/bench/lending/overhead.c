@@ -4,10 +4,11 @@
 
 #include <stdio.h>
 
-#define REPEATS 10
-#define HITS 1000000
-#define MISSES 20000
-#define OPENS 20
+/* Many short samples, so that the median is one that was not preempted. */
+#define REPEATS 20
+#define HITS 20000
+#define MISSES 2000
+#define OPENS 10
 
 static int pin_nothing(void *context, void *base, size_t length, unsigned flags, void *handle)
 {
