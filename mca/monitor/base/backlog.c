@@ -2,6 +2,7 @@
 #include "mca/monitor/base/backlog.h"
 
 #include "mca/monitor/base/report.h"
+#include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/lock.h"
 #include "opal/util/thread.h"
 
@@ -29,9 +30,10 @@ static pthread_t courier;
 static atomic_bool courier_runs;
 static sem_t doorbell;
 
+/* Raw, since a hook must not be a cancellation point. */
 static void pause_briefly(void)
 {
-    nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    PP_RAW(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
 }
 
 static bool take_ticket(uint64_t *ticket)

@@ -8,6 +8,7 @@
 #include "opal/util/fork.h"
 #include "opal/util/lock.h"
 #include "opal/util/log.h"
+#include "opal/util/thread.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -120,6 +121,7 @@ void pp_monitor_wait_for_gate(void)
     for (size_t i = 0; i < PP_COUNT_OF(monitors); i++) {
         wait_for_resume(&monitors[i]);
         if (monitors[i].doubts) {
+            PP_NO_CANCELLATION; /* a check runs through other libraries' hooks */
             pthread_mutex_lock(&lock);
             resolve_doubts(&monitors[i]);
             pthread_mutex_unlock(&lock);
@@ -134,7 +136,7 @@ static void reset_in_child(void)
     memset(monitors, 0, sizeof monitors);
     running = blind = late = 0;
     pp_monitor_gate = 0;
-    pp_report_set_receiver(NULL);
+    pp_report_reset_in_child();
     pp_known_reset_in_child();
     pp_backlog_reset_in_child();
 }

@@ -7,16 +7,48 @@
 #include "opal/util/lock.h"
 #include "opal/util/pages.h"
 
-static _Atomic(pp_release_fn) receiver;
+#include <errno.h>
+#include <sys/mman.h>
 
-void pp_report_set_receiver(pp_release_fn on_release)
+typedef _Atomic(pp_release_fn) receiver_slot;
+
+/* In a page that a child gets zeroed: it can release memory before our fork handler has run, or
+   with none, and would find the locks of threads that it does not have. */
+static receiver_slot *_Atomic slot;
+
+int pp_report_set_receiver(pp_release_fn on_release)
 {
-    receiver = on_release;
+    if (!slot) {
+        receiver_slot *page = pp_pages_map(pp_page_size);
+        receiver_slot *none = NULL;
+
+        if (!page)
+            return -ENOMEM;
+        madvise((void *)page, pp_page_size, MADV_WIPEONFORK);
+        if (!atomic_compare_exchange_strong(&slot, &none, page))
+            pp_pages_unmap((void *)page, pp_page_size);
+    }
+    *slot = on_release;
+    return 0;
+}
+
+/* For kernels and emulators that do not wipe. */
+void pp_report_reset_in_child(void)
+{
+    if (slot)
+        *slot = NULL;
+}
+
+static pp_release_fn receiver(void)
+{
+    receiver_slot *page = slot;
+
+    return page ? *page : NULL;
 }
 
 static void tell_cache(uintptr_t start, uintptr_t end)
 {
-    pp_release_fn on_release = receiver;
+    pp_release_fn on_release = receiver();
 
     if (on_release)
         on_release(start, PP_MIN(end, pp_page_floor(UINTPTR_MAX)));
@@ -64,7 +96,7 @@ static void extend_watch(uintptr_t start, uintptr_t end)
 
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
-    if (start >= end)
+    if (start >= end || !receiver())
         return;
     if (PP_UNLIKELY(pp_holds_leaf_lock())) {
         pp_backlog_post(start, end, change);

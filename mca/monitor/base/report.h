@@ -7,7 +7,9 @@
 
 #include <pinpool/component_monitor.h>
 
-void pp_report_set_receiver(pp_release_fn on_release);
+/* Until it has succeeded in this process, changes are ignored. Returns 0 or -ENOMEM. */
+int pp_report_set_receiver(pp_release_fn on_release);
+void pp_report_reset_in_child(void);
 
 /* The sink's report: from any context, on the thread that makes the change. */
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change);

@@ -43,11 +43,12 @@ int pp_monitor_start(const struct pp_mca *mca, bool wanted, pp_release_fn on_rel
     struct pp_component_list known;
     struct pp_monitor_stack *made = calloc(1, sizeof *made);
 
-    if (!made)
+    if (!made || pp_report_set_receiver(on_release) != 0) {
+        free(made);
         return pp_fail(-ENOMEM, "out of memory while starting the monitors");
+    }
     made->strict = pp_mca_number(mca, "monitor_strict");
     made->fork_generation = pp_fork_generation;
-    pp_report_set_receiver(on_release);
     pp_mca_components(mca, "monitor", &known);
     for (size_t i = 0; i < known.count; i++) {
         struct pp_stack_row *row = &made->rows[made->count++];

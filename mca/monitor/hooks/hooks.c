@@ -120,8 +120,6 @@ static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *g
                           tool);
     if (!pp_libc_locate())
         return host->fail(-ENOTSUP, "the program does not use glibc as a shared library");
-    if (pp_intercept_prepare() != 0)
-        return host->fail(-ENOMEM, "out of memory");
     sink = given_sink;
     pp_intercept_set_sink(sink);
     const char *failure = check();

@@ -30,38 +30,24 @@ __attribute__((used)) const bool pp_intercepted[PP_SYSCALL_LIMIT] = {
     [SYS_mprotect] = true,
 };
 
-/* In a page that a child gets zeroed: its hooks can run before any fork handler, or without one,
-   and would find the locks of threads that it does not have. */
-static _Atomic(sink_t *) *current_sink;
+static sink_t *_Atomic current_sink;
 
 static PP_THREAD_LOCAL volatile long awaited_number = -1;
 
 static void disarm(void)
 {
-    pp_intercept_set_sink(NULL);
-}
-
-int pp_intercept_prepare(void)
-{
-    if (current_sink)
-        return 0;
-    current_sink = pp_pages_map(pp_page_size);
-    if (!current_sink)
-        return -ENOMEM;
-    /* The handler is for kernels and emulators that do not wipe. */
-    madvise((void *)current_sink, pp_page_size, MADV_WIPEONFORK);
-    pp_fork_on_child(disarm);
-    return 0;
+    current_sink = NULL;
 }
 
 void pp_intercept_set_sink(sink_t *sink)
 {
-    *current_sink = sink;
+    pp_fork_on_child(disarm);
+    current_sink = sink;
 }
 
 void pp_intercept_report(uintptr_t start, uintptr_t end)
 {
-    sink_t *sink = *current_sink;
+    sink_t *sink = current_sink;
 
     if (sink)
         sink->report(pp_page_ceiling(start), pp_page_ceiling(end), PINPOOL_CHANGE_REPLACE);
@@ -251,7 +237,7 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
 
 __attribute__((used)) long pp_intercept(long number, const long arguments[6])
 {
-    sink_t *sink = *current_sink;
+    sink_t *sink = current_sink;
 
     if (number == awaited_number)
         awaited_number = -1;

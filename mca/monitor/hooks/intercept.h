@@ -19,8 +19,6 @@
 extern const bool pp_intercepted[PP_SYSCALL_LIMIT] __attribute__((visibility("hidden")));
 long pp_intercept(long number, const long arguments[6]) __attribute__((visibility("hidden")));
 
-/* Must have succeeded before any code is patched. Returns 0 or a negative errno. */
-int pp_intercept_prepare(void);
 /* NULL lets every call pass unreported. */
 void pp_intercept_set_sink(struct pinpool_monitor_sink *sink);
 /* A release that another library's hook saw. The bounds need not be those of pages. */

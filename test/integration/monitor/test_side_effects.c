@@ -228,7 +228,7 @@ static bool hold_the_locks(void)
     return true;
 }
 
-TEST(a_child_without_fork_handlers_may_unmap)
+TEST(a_child_without_fork_handlers_may_release)
 {
     struct crew crew;
     int status;
@@ -240,6 +240,7 @@ TEST(a_child_without_fork_handlers_may_unmap)
 
         if (child == 0) {
             alarm(60);
+            pinpool_notify_release(lanes, LENGTH);
             _exit(munmap(lanes, LENGTH));
         }
         crew.failures += waitpid(child, &status, 0) != child || status != 0;
@@ -276,7 +277,7 @@ int main(void)
         cmocka_unit_test(a_growing_heap_stays_one_mapping),
         ON_PINS(a_partly_registered_block_is_remapped_in_one_piece),
         ON_PINS(children_work_and_leave_the_parents_pins_right),
-        ON_PINS(a_child_without_fork_handlers_may_unmap),
+        ON_PINS(a_child_without_fork_handlers_may_release),
         ON_PINS(such_a_child_does_not_block_unmaps_after_the_close),
     };
 
