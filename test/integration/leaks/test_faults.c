@@ -22,7 +22,7 @@
 
 #define SHARED_FILES "pinpool"
 #define LENGTH (64 * KIB)
-/* libibverbs sets itself up once, and does not recover from a failure in that. */
+/* libibverbs would add the loading of all its providers to every run. */
 #define NO_VERBS "pin=^verbs"
 #define CANNOT_TRACE 77
 #define HANG_SECONDS 60

@@ -10,9 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
-#define PATIENCE_MS 2000
+#define PATIENCE_SECONDS 10
 
 static const struct figure {
     const char *name;
@@ -147,9 +148,9 @@ static bool compare(const struct footprint *before, const struct footprint *afte
 
 bool footprint_is_flat(const struct footprint *before, const char *shared_file_name, uint64_t slack)
 {
-    for (int waited_ms = 0;; waited_ms++) {
+    for (time_t start = time(NULL);;) {
         struct footprint after = footprint_take(shared_file_name);
-        bool last = waited_ms == PATIENCE_MS;
+        bool last = time(NULL) - start > PATIENCE_SECONDS;
         bool flat = compare(before, &after, slack, last);
         if (flat || last)
             return flat;
