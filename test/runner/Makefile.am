@@ -16,7 +16,7 @@ check-verbs:
 	@$(MAKE) $(AM_MAKEFLAGS) check WHERE=device HOST_TESTS= GUEST_TESTS=
 
 .PHONY: check-programs
-check-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 .PHONY: lint
 lint:
