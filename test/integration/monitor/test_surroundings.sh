@@ -69,7 +69,7 @@ if [[ -x $programs/refuse ]]; then
     check "with neither, nothing is cached" \
         prints 'verdict: uncached' -- "$programs/refuse" patching,userfaultfd "$workload"
     check "the ping-pong works without io_uring and userfaultfd" \
-        prints '.*mlock.*' -- "$programs/refuse" io_uring,userfaultfd \
+        prints '.*monitor hooks, leave_pinned on' -- "$programs/refuse" io_uring,userfaultfd \
         "$builddir/test/pingpong/pinpool-pingpong" --size 256k --iterations 8 --churn
 else
     skip_for_lack_of libseccomp "under seccomp filters"
