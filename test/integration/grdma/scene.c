@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_CHILDREN 128
@@ -14,6 +15,8 @@
 struct scene scene;
 static pid_t children[MAX_CHILDREN];
 static unsigned files_seen;
+/* Process ids come round again, so an older segment may bear the id of one of our children. */
+static time_t began;
 
 static void keep_warning(void *context, enum pinpool_log_level level, const char *message)
 {
@@ -28,6 +31,7 @@ int scene_set_up(void **state)
 {
     (void)state;
     scene = (struct scene){.directory = "/dev/shm/grdma-test-XXXXXX"};
+    began = time(NULL) - 1;
     if (!mkdtemp(scene.directory))
         return -1;
     (void)snprintf(scene.directory_param, sizeof scene.directory_param, "mpool_grdma_directory=%s",
@@ -82,7 +86,8 @@ unsigned scene_count_segments(pid_t maker)
     unsigned count = 0;
 
     for (int index = shmctl(0, SHM_INFO, (struct shmid_ds *)&usage); index >= 0; index--)
-        count += shmctl(index, SHM_STAT, &status) >= 0 && status.shm_cpid == maker;
+        count += shmctl(index, SHM_STAT, &status) >= 0 && status.shm_cpid == maker &&
+                 status.shm_perm.cuid == geteuid() && status.shm_ctime >= began;
     return count;
 }
 

@@ -41,7 +41,7 @@ int scene_tear_down(void **state);
 /* Files and folders anywhere below the directory. */
 unsigned scene_count_files(void);
 void scene_remove_files(void);
-/* System V segments that this maker made and that still exist. */
+/* System V segments that this maker made during the test and that still exist. */
 unsigned scene_count_segments(pid_t maker);
 
 /* fork(), for a child that dies with the test and that scene_tear_down() knows of. */
