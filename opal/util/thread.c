@@ -10,7 +10,7 @@
 
 PP_THREAD_LOCAL volatile sig_atomic_t pp_leaf_lock_held;
 
-int pp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+int pp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t all;
     sigset_t before;
@@ -19,10 +19,12 @@ int pp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int error = pthread_create(thread, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        return pp_fail(-error, "cannot start the thread %s: %s", name, strerror(error));
-    pthread_setname_np(*thread, name);
-    return 0;
+    return error ? pp_fail(-error, "cannot start a thread: %s", strerror(error)) : 0;
+}
+
+void pp_thread_name_self(const char *name)
+{
+    pthread_setname_np(pthread_self(), name);
 }
 
 uint64_t pp_now_ns(void)

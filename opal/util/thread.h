@@ -8,8 +8,11 @@
 #define PP_NS_PER_MS UINT64_C(1000000)
 #define PP_NS_PER_SECOND UINT64_C(1000000000)
 
-/* Starts a library thread with every signal blocked. name has at most 15 characters. */
-int pp_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+/* Starts a library thread with every signal blocked. */
+int pp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+/* At most 15 characters. A thread names itself, since naming another goes through /proc, which
+   takes as long as starting it. */
+void pp_thread_name_self(const char *name);
 
 static inline int pp_disable_cancellation(void)
 {

@@ -107,6 +107,7 @@ void pp_backlog_deliver(void)
 
 static void *run_courier(void *unused)
 {
+    pp_thread_name_self("pinpool-courier");
     while (courier_runs) {
         sem_wait(&doorbell);
         pp_backlog_deliver();
@@ -123,7 +124,7 @@ int pp_courier_start(void)
     if (!has_doorbell)
         has_doorbell = sem_init(&doorbell, 0, 0) == 0;
     courier_runs = true;
-    int error = pp_thread_start(&courier, "pinpool-courier", run_courier, NULL);
+    int error = pp_thread_start(&courier, run_courier, NULL);
     courier_runs = !error;
     return error;
 }

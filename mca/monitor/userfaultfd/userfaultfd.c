@@ -139,6 +139,7 @@ static void *run_reader(void *unused)
 {
     struct pollfd fds[] = {{events_fd, POLLIN, 0}, {stop_fd, POLLIN, 0}};
 
+    pp_thread_name_self("pinpool-uffd");
     while (!fds[1].revents && !(fds[0].revents & POLLNVAL)) {
         if (poll(fds, PP_COUNT_OF(fds), -1) > 0 && fds[0].revents == POLLIN)
             read_events();
@@ -204,7 +205,7 @@ static int start_reader(const struct pinpool_host *host)
     stop_fd = pp_fork_own_fd(eventfd(0, EFD_CLOEXEC));
     if (stop_fd < 0)
         return host->fail(stop_fd, "cannot make an eventfd: %s", strerror(-stop_fd));
-    int error = pp_thread_start(&reader, "pinpool-uffd", run_reader, NULL);
+    int error = pp_thread_start(&reader, run_reader, NULL);
     if (error)
         pp_fork_close_fd(stop_fd);
     return error;

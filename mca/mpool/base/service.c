@@ -102,6 +102,7 @@ static void *serve(void *unused)
 {
     const struct timespec pause = {0, RETRY_AFTER_FAILURE_MS * PP_NS_PER_MS};
 
+    pp_thread_name_self("pinpool-service");
     while (!service.stopping) {
         bool updated = update_doorbells();
         int milliseconds = pp_rcache_do_chores();
@@ -127,7 +128,7 @@ static int start_on_loop(void)
     service.wake_event = event_new(service.loop.base, service.wake_fd, EV_READ, on_wake, NULL);
     if (!service.wake_event)
         return pp_fail(-ENOMEM, "out of memory for the service thread");
-    return pp_thread_start(&service.thread, "pinpool-service", serve, NULL);
+    return pp_thread_start(&service.thread, serve, NULL);
 }
 
 int pp_service_start(void)

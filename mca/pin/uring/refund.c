@@ -88,6 +88,7 @@ static void *hurry(void *argument)
     int none = -1;
     uint64_t start = pp_now_ns();
 
+    pp_thread_name_self("pinpool-refund");
     /* An emptied slot can be hurried only after an RCU grace period. membarrier waits for one,
        except on a single CPU or with nohz_full. */
     syscall(SYS_membarrier, MEMBARRIER_CMD_SHARED, 0, 0);
@@ -100,6 +101,7 @@ static void *remove_buffer_table(void *argument)
 {
     int fd = (int)(intptr_t)argument;
 
+    pp_thread_name_self("pinpool-refund");
     return end_helper(fd, pp_ring_register(fd, IORING_UNREGISTER_BUFFERS, NULL, 0));
 }
 
@@ -111,7 +113,7 @@ static int start_helper(struct pp_refunds *refunds, void *(*run)(void *))
         return fd;
     refunds->helper_covers = refunds->emptied;
     refunds->helper_deadline_ns = pp_now_ns() + DEADLINE_NS;
-    int error = pp_thread_start(&refunds->helper, "pinpool-refund", run, (void *)(intptr_t)fd);
+    int error = pp_thread_start(&refunds->helper, run, (void *)(intptr_t)fd);
     if (error)
         pp_fork_close_fd(fd);
     refunds->helper_runs = !error;
