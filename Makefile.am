@@ -32,7 +32,8 @@ check_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =
 CLEANFILES =
-EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE .clang-format .clang-tidy .shellcheckrc .ci/run \
+EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE README.md \
+	.ci/run .clang-format .clang-tidy .shellcheckrc \
 	contrib/quickstart debian/changelog debian/control debian/copyright debian/rules \
 	debian/source/format debian/libpinpool0.install debian/libpinpool-dev.examples \
 	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install
