@@ -90,7 +90,7 @@ static int thread_level_for(char **names)
 }
 
 /* Written at once, so that the lines of different ranks do not mix. */
-static void report(const struct job *job, const char *pattern, struct outcome outcome)
+static void report(const char *pattern, struct outcome outcome)
 {
     char host[MPI_MAX_PROCESSOR_NAME];
     int rank, length;
@@ -98,8 +98,8 @@ static void report(const struct job *job, const char *pattern, struct outcome ou
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Get_processor_name(host, &length);
     printf("%s rank=%d host=%s wrong=%" PRIu64, pattern, rank, host, outcome.wrong_words);
-    if (outcome.seconds > 0)
-        printf(" round_trip_ns=%.0f", outcome.seconds * 1e9 / (double)job->iterations);
+    if (outcome.round_trip_seconds > 0)
+        printf(" round_trip_ns=%.0f", outcome.round_trip_seconds * 1e9);
     counters_print(stdout);
     putchar('\n');
     fflush(stdout);
@@ -137,7 +137,7 @@ int main(int argc, char **argv)
     for (; *names; names++) {
         struct outcome outcome = pattern_named(*names)->run(&job);
 
-        report(&job, *names, outcome);
+        report(*names, outcome);
         if (outcome.wrong_words)
             status = EXIT_FAILURE;
     }

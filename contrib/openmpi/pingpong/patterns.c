@@ -65,21 +65,21 @@ static size_t stride_of(const struct job *job)
     return (job->size + page - 1) / page * page;
 }
 
-static uint64_t cycle(const struct job *job, char *buffers, size_t rounds, size_t checked, int tag)
+static uint64_t cycle(const struct job *job, char *buffers, size_t rounds, int tag)
 {
     size_t stride = stride_of(job);
     uint64_t wrong = 0;
 
     for (size_t round = 0; round < rounds; round++)
-        wrong +=
-            round_trip(job, (void *)(buffers + round % job->buffers * stride), checked, round, tag);
+        wrong += round_trip(job, (void *)(buffers + round % job->buffers * stride), job->size,
+                            round, tag);
     return wrong;
 }
 
 static uint64_t cycle_over_mapping(const struct job *job, int tag)
 {
     char *buffers = map(job->buffers * stride_of(job));
-    uint64_t wrong = cycle(job, buffers, job->iterations, job->size, tag);
+    uint64_t wrong = cycle(job, buffers, job->iterations, tag);
 
     munmap(buffers, job->buffers * stride_of(job));
     return wrong;
@@ -185,16 +185,31 @@ static struct outcome from_threads(const struct job *job)
     return outcome;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    double first = *(const double *)a, second = *(const double *)b;
+    return (first > second) - (first < second);
+}
+
+/* The median, since a rank that loses its core once would swamp a mean. */
 static struct outcome timed(const struct job *job)
 {
-    char *buffers = map(job->buffers * stride_of(job));
-    struct outcome outcome = {.wrong_words = cycle(job, buffers, job->buffers, job->size, 0)};
+    size_t stride = stride_of(job);
+    char *buffers = map(job->buffers * stride);
+    double *times = map(job->iterations * sizeof *times);
+    struct outcome outcome = {.wrong_words = cycle(job, buffers, job->buffers, 0)};
 
-    MPI_Barrier(job->pair);
-    double start = MPI_Wtime();
-    outcome.wrong_words += cycle(job, buffers, job->iterations, sizeof(uint64_t), 0);
-    outcome.seconds = MPI_Wtime() - start;
-    munmap(buffers, job->buffers * stride_of(job));
+    for (size_t round = 0; round < job->iterations; round++) {
+        void *buffer = buffers + round % job->buffers * stride;
+        double start = MPI_Wtime();
+
+        outcome.wrong_words += round_trip(job, buffer, sizeof(uint64_t), round, 0);
+        times[round] = MPI_Wtime() - start;
+    }
+    qsort(times, job->iterations, sizeof *times, by_value);
+    outcome.round_trip_seconds = times[job->iterations / 2];
+    munmap(times, job->iterations * sizeof *times);
+    munmap(buffers, job->buffers * stride);
     return outcome;
 }
 

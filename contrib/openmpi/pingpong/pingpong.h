@@ -20,7 +20,7 @@ struct job {
 
 struct outcome {
     uint64_t wrong_words;
-    double seconds; /* for all iterations, where the pattern is timed */
+    double round_trip_seconds; /* 0 unless the pattern is timed */
 };
 
 struct pattern {

@@ -18,8 +18,8 @@ launch_prefix=()
 # job MPIRUN_ARGUMENT...: runs two ranks unless told otherwise; the other functions read its output.
 job() {
     local status=0
-    (cd "$scratch" && "${launch_prefix[@]}" timeout -k 10 120 "$mpirun" --oversubscribe \
-        --bind-to none -n "${ranks:-2}" "$@") </dev/null >"$output" 2>&1 || status=$?
+    (cd "$scratch" && "${launch_prefix[@]}" timeout --foreground -k 10 120 "$mpirun" \
+        --oversubscribe --bind-to none -n "${ranks:-2}" "$@") </dev/null >"$output" 2>&1 || status=$?
     echo "exit status $status" >>"$output"
     cat "$output"
     return "$status"

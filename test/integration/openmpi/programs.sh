@@ -17,7 +17,7 @@ each_rank_printed_its_stats() {
 # A buffer is registered for sending and again, with more rights, for receiving.
 test_pingpong() {
     check "$pool: the ping-pong runs" with_pool "$pingpong" --buffers 4 --iterations 20 \
-        sendrecv onesided churn allocmem
+        sendrecv onesided churn allocmem time
     check "$pool: send and receive miss once a buffer and direction" \
         each_rank '^sendrecv ' 'wrong == 0 && misses <= 8 && hits >= 32 && invalidations >= 4'
     check "$pool: put and get hit" each_rank '^onesided ' 'wrong == 0 && misses <= 8 && hits >= 36'
@@ -25,6 +25,7 @@ test_pingpong() {
         each_rank '^churn ' 'wrong == 0 && misses >= 20 && invalidations >= 20'
     check "$pool: MPI_Alloc_mem is ours, and its memory always hits" \
         each_rank '^allocmem ' 'wrong == 0 && allocations == 20 && misses == 1 && hits >= 40'
+    check "$pool: the benchmark's pattern is timed" each_rank '^time ' 'wrong == 0 && round_trip_ns > 0'
     check "$pool: each rank prints its statistics" each_rank_printed_its_stats
 }
 
