@@ -34,6 +34,13 @@ static void shed(void *account, struct pinpool_amount wanted)
     pp_rcache_shed(account, wanted);
 }
 
+static void leave(struct pp_resource *resource)
+{
+    if (resource->doorbell)
+        pp_service_remove_doorbell(resource->doorbell);
+    resource->node.policy->leave(resource->node.share);
+}
+
 static int join(struct pp_resource *resource, const struct pp_mca *mca,
                 const struct pp_budget *budget)
 {
@@ -53,8 +60,8 @@ static int join(struct pp_resource *resource, const struct pp_mca *mca,
     int fd = node->policy->doorbell ? node->policy->doorbell(node->share) : -1;
     if (fd >= 0)
         error = pp_service_add_doorbell(fd, node->policy->answer, node->share, &resource->doorbell);
-    if (error)
-        node->policy->leave(node->share);
+    if (error || (error = pp_service_run()))
+        leave(resource);
     return error;
 }
 
@@ -105,11 +112,11 @@ int pp_resource_get(const struct pp_mca *mca, const char *name, const struct pp_
 {
     pp_fork_on_child(reset_in_child);
     pthread_mutex_lock(&registry.lock);
-    int error = registry.resources ? 0 : pp_service_start();
+    int error = registry.resources ? 0 : pp_service_create();
     if (!error) {
         error = get_from_best_component(mca, name, budget, resource);
         if (!registry.resources)
-            pp_service_stop();
+            pp_service_destroy();
     }
     pthread_mutex_unlock(&registry.lock);
     return error;
@@ -124,12 +131,10 @@ void pp_resource_put(struct pp_resource *resource)
             link = &(*link)->next;
         *link = resource->next;
 
-        if (resource->doorbell)
-            pp_service_remove_doorbell(resource->doorbell);
-        resource->node.policy->leave(resource->node.share);
+        leave(resource);
         free(resource);
         if (!registry.resources)
-            pp_service_stop();
+            pp_service_destroy();
     }
     pthread_mutex_unlock(&registry.lock);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * libevent's own locking is a process-wide setting, which a library must leave to the program. So
- * only the service thread changes the loop, and other threads leave it requests.
+ * once it runs, only the service thread changes the loop, and other threads leave it requests.
  */
 #include "mca/mpool/base/service.h"
 
@@ -36,6 +36,7 @@ static struct service {
     struct event *wake_event; /* with the time of the next chores as its timeout */
     int wake_fd;
     pthread_t thread;
+    bool running;
     atomic_bool stopping;
 
     pthread_mutex_t lock;
@@ -70,6 +71,14 @@ static bool update_doorbells(void)
     }
     pthread_mutex_unlock(&service.lock);
     return done;
+}
+
+static void have_doorbells_updated(void)
+{
+    if (service.running)
+        pp_service_wake();
+    else
+        update_doorbells();
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *unused)
@@ -120,33 +129,43 @@ static void free_loop(void)
     pp_event_loop_destroy(&service.loop);
 }
 
-static int start_on_loop(void)
+static int create_wake_event(void)
 {
     service.wake_fd = pp_fork_own_fd(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (service.wake_fd < 0)
         return pp_fail(service.wake_fd, "cannot create an eventfd: %s", strerror(-service.wake_fd));
     service.wake_event = event_new(service.loop.base, service.wake_fd, EV_READ, on_wake, NULL);
-    if (!service.wake_event)
+    if (!service.wake_event || event_add(service.wake_event, NULL) != 0)
         return pp_fail(-ENOMEM, "out of memory for the service thread");
-    return pp_thread_start(&service.thread, serve, NULL);
+    return 0;
 }
 
-int pp_service_start(void)
+int pp_service_create(void)
 {
     /* This also forgets what a forked child inherited. */
     service = (struct service){.lock = PTHREAD_MUTEX_INITIALIZER,
                                .doorbell_removed = PTHREAD_COND_INITIALIZER};
     int error = pp_event_loop_create(&service.loop);
-    if (!error && (error = start_on_loop()))
+    if (!error && (error = create_wake_event()))
         free_loop();
     return error;
 }
 
-void pp_service_stop(void)
+int pp_service_run(void)
 {
-    service.stopping = true;
-    pp_service_wake();
-    pthread_join(service.thread, NULL);
+    int error = service.running ? 0 : pp_thread_start(&service.thread, serve, NULL);
+
+    service.running = !error;
+    return error;
+}
+
+void pp_service_destroy(void)
+{
+    if (service.running) {
+        service.stopping = true;
+        pp_service_wake();
+        pthread_join(service.thread, NULL);
+    }
     free_loop();
 }
 
@@ -165,7 +184,7 @@ int pp_service_add_doorbell(int fd, void (*answer)(void *context), void *context
     *bell = (struct pp_doorbell){event, answer, context, service.doorbells, .wanted = true};
     service.doorbells = bell;
     pthread_mutex_unlock(&service.lock);
-    pp_service_wake();
+    have_doorbells_updated();
     *doorbell = bell;
     return 0;
 }
@@ -176,7 +195,9 @@ void pp_service_remove_doorbell(struct pp_doorbell *doorbell)
 
     pthread_mutex_lock(&service.lock);
     doorbell->wanted = false;
-    pp_service_wake();
+    pthread_mutex_unlock(&service.lock);
+    have_doorbells_updated();
+    pthread_mutex_lock(&service.lock);
     while (doorbell->event)
         pthread_cond_wait(&service.doorbell_removed, &service.lock);
     while (*link != doorbell)

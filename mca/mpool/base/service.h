@@ -6,8 +6,11 @@
 
 struct pp_doorbell;
 
-int pp_service_start(void);
-void pp_service_stop(void);
+/* Doorbells can be added between these two, which spares the thread a first malloc and with it an
+   arena of its own. pp_service_destroy() undoes both. */
+int pp_service_create(void);
+int pp_service_run(void);
+void pp_service_destroy(void);
 
 /* Has pp_rcache_do_chores() called soon. Safe under a leaf lock and in a signal handler. */
 void pp_service_wake(void);
