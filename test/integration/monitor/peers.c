@@ -80,17 +80,23 @@ static void on_ucx_release(int type, const struct ucm_range *range, void *contex
     hear(range->start, range->length);
 }
 
+static bool ucx_is_loaded;
+
 static int start_ucx(void)
 {
     /* libucs sets libucm up when it is loaded. */
     int8_t (*subscribe)(int, int, void *, void *) = find("libucs.so.0", "ucm_set_event_handler");
 
+    ucx_is_loaded = true;
     return subscribe(UCM_EVENT_VM_UNMAPPED, 0, on_ucx_release, NULL);
 }
 
 static void try_forms(const struct form *forms)
 {
     for (const struct form *form = forms; form->name; form++) {
+        /* Under UCX 1.13's hook, an mremap that names its target fails, with or without ours. */
+        if (ucx_is_loaded && strncmp(form->name, "MREMAP_", strlen("MREMAP_")) == 0)
+            continue;
         peer_heard = false;
         enum outcome outcome = try_form(oracle, form);
         printf("%s|%s|%s\n", form->name, outcome_names[outcome], peer_heard ? "heard" : "unheard");

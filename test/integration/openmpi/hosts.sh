@@ -27,6 +27,11 @@ chmod +x "$on_host"
 printf '%s\n' '127.0.0.1 localhost' '192.0.2.1 east' '192.0.2.2 west' >"$scratch/hosts"
 
 start_host() {
+    local name_hosts="mount --bind '$scratch/hosts' /etc/hosts"
+    if [[ ! -e /etc/hosts ]]; then # as in a debootstrap root: there is nothing to mount on
+        mkdir -p "$scratch/etc" && cp "$scratch/hosts" "$scratch/etc"
+        name_hosts="mount -t overlay -o 'lowerdir=$scratch/etc:/etc' overlay /etc"
+    fi
     unshare --net --uts --mount sleep 300 &
     keepers+=($!)
     echo $! >"$scratch/$1.pid"
@@ -35,7 +40,7 @@ start_host() {
         kill -0 $! && sleep 0.05 || return
     done
     "$on_host" "$1" "hostname $1 && mount -t tmpfs tmpfs /dev/shm &&
-        mount --bind '$scratch/hosts' /etc/hosts && ip link set lo up"
+        $name_hosts && ip link set lo up"
 }
 
 # The kernel reports the carrier up to a second late, and libfabric ignores a link without one.
