@@ -5,7 +5,7 @@ AM_MAKEFLAGS = --no-print-directory
 AM_CPPFLAGS = -include pinpool_config.h -I$(srcdir) -I$(srcdir)/opal/include \
 	-DPP_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 $(WERROR)
+	-Wformat=2 $(WERROR) $(DWARF_VERSION)
 
 # All of the library's code, for the shared library and for tools and tests that look inside.
 noinst_LTLIBRARIES = libinternal.la

@@ -20,6 +20,9 @@ AS_IF([test "$enable_debug" = yes], [AC_DEFINE([PP_DEBUG], [1], [Assert invarian
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+# valgrind before 3.20 gives up on the DWARF 5 that clang writes.
+AC_CHECK_DECL([__clang__], [AC_SUBST([DWARF_VERSION], [-fdebug-default-version=4])])
+
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1], [],
     [AC_MSG_ERROR([libevent 2.1 or later is required (Debian: libevent-dev)])])
 PP_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs], [libibverbs-dev])
