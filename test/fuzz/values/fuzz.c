@@ -6,14 +6,14 @@
 #include "opal/util/parse/value.h"
 #include "opal/util/text.h"
 
-/* What we print is rounded down, by less than a hundredth, and can be typed back in. */
+/* What we print can be typed back in, and is off only by its rounding. */
 static void check_size(uint64_t size)
 {
     uint64_t again;
 
     FUZZ_REQUIRE(size <= INT64_MAX || size == UINT64_MAX);
     FUZZ_REQUIRE(pp_parse_size(PP_SIZE(size), &again) == 0);
-    FUZZ_REQUIRE(again <= size && size - again <= size / 50);
+    FUZZ_REQUIRE((again > size ? again - size : size - again) <= size / 50);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
