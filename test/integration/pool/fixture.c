@@ -91,6 +91,12 @@ uint64_t use(void *address, size_t length, unsigned flags)
     return use_in(pool, address, length, flags);
 }
 
+void fill(size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        use(buffer(i), page, 0);
+}
+
 int try_register(void *address, size_t length, unsigned flags)
 {
     pinpool_reg_t *reg = NULL;

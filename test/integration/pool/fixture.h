@@ -35,6 +35,8 @@ pinpool_reg_t *hold(void *address, size_t length, unsigned flags);
 /* Registers and releases. Returns the serial of the device's registration that served it. */
 uint64_t use(void *address, size_t length, unsigned flags);
 uint64_t use_in(pinpool_t *other, void *address, size_t length, unsigned flags);
+/* Uses the first buffers, in order. */
+void fill(size_t count);
 /* For a request that is expected to fail. */
 int try_register(void *address, size_t length, unsigned flags);
 const struct fake_handle *handle_of(const pinpool_reg_t *reg);
