@@ -6,7 +6,6 @@ libinternal_la_SOURCES += \
 	%D%/ram.c %D%/ram.h \
 	%D%/rdma.c %D%/rdma.h \
 	%D%/root.c %D%/root.h \
-	%D%/scan.c %D%/scan.h \
 	%D%/topology.h
 
 if HAVE_HWLOC

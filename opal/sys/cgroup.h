@@ -5,7 +5,7 @@
 
 #include "opal/sys/process.h"
 #include "opal/sys/rdma.h"
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 /* Which group's limit to give, where several on the way to the top have one. */
 enum pp_cgroup_choice {

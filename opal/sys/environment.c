@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/environment.h"
 
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #include "opal/sys/launcher.h"
 
 #include "opal/sys/environment.h"
-#include "opal/sys/scan.h"
 #include "opal/util/compiler.h"
+#include "opal/util/parse/span.h"
 
 #include <stdlib.h>
 

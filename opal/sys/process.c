@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/process.h"
 
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/ram.h"
 
-#include "opal/sys/scan.h"
 #include "opal/sys/topology.h"
+#include "opal/util/parse/span.h"
 
 #include <errno.h>
 #include <stdlib.h>

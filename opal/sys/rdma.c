@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/rdma.h"
 
-#include "opal/sys/scan.h"
 #include "opal/util/pages.h"
+#include "opal/util/parse/span.h"
 #include "opal/util/text.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/root.h"
 
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #ifndef PP_CONTRIB_TOOLS_DOCTOR_LIMITS_LINE_H
 #define PP_CONTRIB_TOOLS_DOCTOR_LIMITS_LINE_H
 
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 enum { SETS_SOFT = 1, SETS_HARD = 2 };
 

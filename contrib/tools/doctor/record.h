@@ -4,7 +4,7 @@
 #define PP_CONTRIB_TOOLS_DOCTOR_RECORD_H
 
 #include "opal/sys/process.h"
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 /* What no file of a real machine holds. */
 #define RECORD_EXTRAS "/pinpool-doctor"

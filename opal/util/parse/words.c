@@ -3,12 +3,6 @@
 
 #include <string.h>
 
-void pp_span_advance(struct pp_span *span, size_t count)
-{
-    span->start += count;
-    span->length -= count;
-}
-
 bool pp_span_starts_with(struct pp_span span, const char *prefix)
 {
     for (size_t i = 0; prefix[i]; i++)

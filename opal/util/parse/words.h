@@ -3,7 +3,7 @@
 #ifndef PP_OPAL_UTIL_PARSE_WORDS_H
 #define PP_OPAL_UTIL_PARSE_WORDS_H
 
-#include "opal/sys/scan.h"
+#include "opal/util/parse/span.h"
 
 /* The arguments for "%.*s", cut short so that the rest of a message survives. */
 #define PP_SPAN(span) (int)((span).length < 200 ? (span).length : 200), (span).start
@@ -12,13 +12,6 @@ static inline char pp_lower(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
-
-static inline bool pp_is_space(char c)
-{
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-void pp_span_advance(struct pp_span *span, size_t count);
 
 /* These three ignore case. */
 bool pp_span_is_word(struct pp_span span, const char *word);

@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "opal/sys/scan.h"
-
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 
 #include <string.h>
 
 struct pp_span pp_span_of(const char *text)
 {
     return (struct pp_span){text, strlen(text)};
+}
+
+void pp_span_advance(struct pp_span *span, size_t count)
+{
+    span->start += count;
+    span->length -= count;
 }
 
 struct pp_span pp_span_trim(struct pp_span span)

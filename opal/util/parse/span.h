@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Takes apart the text of system files without copying or changing it. */
-#ifndef PP_OPAL_SYS_SCAN_H
-#define PP_OPAL_SYS_SCAN_H
+/* Takes apart text without copying or changing it. */
+#ifndef PP_OPAL_UTIL_PARSE_SPAN_H
+#define PP_OPAL_UTIL_PARSE_SPAN_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,7 +15,13 @@ struct pp_span {
 /* For "%.*s". */
 #define PP_SPAN_ARGS(span) (int)(span).length, (span).start
 
+static inline bool pp_is_space(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
 struct pp_span pp_span_of(const char *text);
+void pp_span_advance(struct pp_span *span, size_t count);
 struct pp_span pp_span_trim(struct pp_span span);
 bool pp_span_is(struct pp_span span, const char *text);
 bool pp_span_equal(struct pp_span a, struct pp_span b);
