@@ -244,7 +244,7 @@ static void use_another_pool(struct actor *actor)
     expect_ok(oracle_close(oracle), "closing another pool");
 }
 
-static void fork_a_child(struct actor *actor)
+void fork_a_child(struct actor *actor)
 {
     pinpool_reg_t *reg;
     int status = -1;

@@ -37,6 +37,7 @@ struct actor {
 };
 
 void act(struct actor *actor);
+void fork_a_child(struct actor *actor);
 void drop_buffers(struct actor *actor);
 void expect_ok(int result, const char *what);
 

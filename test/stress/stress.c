@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 #define THREADS 4
+#define FEWEST_CHECKS 200
 #define MOST_PARAMS 16
 #define SECONDS_THAT_MAKE_A_HANG 60
 
@@ -37,12 +38,13 @@ static void *work(void *argument)
         act(&worker->actor);
         atomic_fetch_add_explicit(&worker->actions, 1, memory_order_relaxed);
     }
+    fork_a_child(&worker->actor); /* which is rare, and a short run may not have come to */
     drop_buffers(&worker->actor);
     worker->done = true;
     return NULL;
 }
 
-/* A slow machine gets longer, so that every kind of action has happened. */
+/* A slow machine gets longer, so that the cache has filled. */
 static void watch_workers(long seconds)
 {
     uint64_t seen[THREADS] = {0};
@@ -50,7 +52,7 @@ static void watch_workers(long seconds)
 
     for (long tick = 0, running = THREADS; running; tick++) {
         usleep(100000);
-        stopping = tick >= 10 * seconds && world.forks >= 2;
+        stopping = tick >= 10 * seconds && world.checks >= FEWEST_CHECKS;
         running = 0;
         for (size_t i = 0; i < THREADS; i++) {
             uint64_t actions = atomic_load_explicit(&workers[i].actions, memory_order_relaxed);
