@@ -6,7 +6,7 @@ source "$(dirname "$0")/../support/tap.sh"
 verify() {
     cp "$srcdir/test/stress/protocol.pml" "$scratch" && cd "$scratch" &&
         spin "$@" -a protocol.pml && "${CC:-cc}" -w "$optimise" -DSAFETY -DNOBOUNDCHECK -o pan pan.c &&
-        ./pan -n -w22 | tee verdict
+        ./pan -n -w24 | tee verdict
 }
 
 # Optimising pays only for a search that runs to its end.
