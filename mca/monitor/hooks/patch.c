@@ -15,6 +15,13 @@
 
 _Static_assert((PP_MAX_SITES * PP_STUB_SIZE) <= 4096, "the stubs fit the smallest page");
 
+/* A page of stubs can never be unmapped once a site leads to it. So after a patch that failed half
+   way, the next try goes on with the same page. */
+static struct {
+    struct pp_sites sites;
+    uint8_t *stubs;
+} latest;
+
 static bool contains(const struct pp_sites *sites, const uint8_t *site)
 {
     for (size_t i = 0; i < sites->count; i++) {
@@ -66,6 +73,33 @@ static uint8_t *map_page_near(uintptr_t start, uintptr_t end)
     return page;
 }
 
+static bool has_stubs_for(const struct pp_sites *sites)
+{
+    for (size_t i = 0; i < sites->count; i++) {
+        if (!contains(&latest.sites, sites->items[i]))
+            return false;
+    }
+    return true;
+}
+
+static int write_stubs(const struct pp_sites *sites, uintptr_t start, uintptr_t end)
+{
+    uint8_t *stubs = map_page_near(start, end);
+
+    if (!stubs)
+        return -ENOMEM;
+    for (size_t i = 0; i < sites->count; i++)
+        pp_arch_write_stub(stubs + i * PP_STUB_SIZE, sites->items[i]);
+    int error = (int)PP_RAW(mprotect, stubs, pp_page_size, PROT_READ | PROT_EXEC);
+    if (error) {
+        PP_RAW(munmap, stubs, pp_page_size);
+        return error;
+    }
+    latest.sites = *sites;
+    latest.stubs = stubs;
+    return 0;
+}
+
 int pp_sites_patch(const struct pp_sites *sites)
 {
     uintptr_t start = UINTPTR_MAX;
@@ -77,20 +111,15 @@ int pp_sites_patch(const struct pp_sites *sites)
         start = PP_MIN(start, pp_page_floor((uintptr_t)sites->items[i]));
         end = PP_MAX(end, pp_page_ceiling((uintptr_t)sites->items[i] + LONGEST_SITE));
     }
-    uint8_t *stubs = map_page_near(start, end);
-    if (!stubs)
-        return -ENOMEM;
-    for (size_t i = 0; i < sites->count; i++)
-        pp_arch_write_stub(stubs + i * PP_STUB_SIZE, sites->items[i]);
-    int error = (int)PP_RAW(mprotect, stubs, pp_page_size, PROT_READ | PROT_EXEC);
+    int error = has_stubs_for(sites) ? 0 : write_stubs(sites, start, end);
     if (!error)
         error = (int)PP_RAW(mprotect, start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC);
-    if (error) {
-        PP_RAW(munmap, stubs, pp_page_size);
+    if (error)
         return error;
+    for (size_t i = 0; !error && i < latest.sites.count; i++) {
+        if (contains(sites, latest.sites.items[i]))
+            error = pp_arch_redirect(latest.sites.items[i], latest.stubs + i * PP_STUB_SIZE);
     }
-    for (size_t i = 0; !error && i < sites->count; i++)
-        error = pp_arch_redirect(sites->items[i], stubs + i * PP_STUB_SIZE);
     /* This also interrupts every core that runs our threads, which makes it fetch the new code. */
     PP_RAW(mprotect, start, end - start, PROT_READ | PROT_EXEC);
     return error;
