@@ -29,10 +29,15 @@ test_pingpong() {
     check "$pool: each rank prints its statistics" each_rank_printed_its_stats
 }
 
-# Over the shm provider, threads hang Open MPI 5.0.7 with the stock cache too.
+run_threads() {
+    with_pool --mca "mpool_${pool}_rcache_size_limit" 2m "$pingpong" --buffers 12 threads
+}
+
+# Both hangs happen without the plug-in too: over the shm provider, threads hang Open MPI 5.0.7, and
+# on a busy machine about one job in a hundred spins in 4.1.4's matching. Only that gets a second try.
 threads_share_a_small_cache() {
     use_provider sockets lo
-    with_pool --mca "mpool_${pool}_rcache_size_limit" 2m "$pingpong" --buffers 12 threads &&
+    { run_threads || { (($? == 124)) && run_threads; }; } &&
         each_rank '^threads ' \
             'wrong == 0 && hits > 0 && evictions > 0 && invalidations > 0 && refusals == 0'
 }
