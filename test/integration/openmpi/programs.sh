@@ -29,15 +29,21 @@ test_pingpong() {
     check "$pool: each rank prints its statistics" each_rank_printed_its_stats
 }
 
+# With no plug-in loaded, too, a few threaded jobs in a hundred hang or crash in 4.1.4's ob1 on a busy
+# machine. Those get another try; a wrong byte, or a crash in our code, does not.
 run_threads() {
-    with_pool --mca "mpool_${pool}_rcache_size_limit" 2m "$pingpong" --buffers 12 threads
+    for _ in 1 2 3; do
+        with_pool --mca "mpool_${pool}_rcache_size_limit" 2m "$pingpong" --buffers 12 threads && return
+        says '^exit status 124|Process received signal' &&
+            never_says 'wrong=[1-9]|libpinpool|mca_mpool_' || return
+    done
+    return 1
 }
 
-# Both hangs happen without the plug-in too: over the shm provider, threads hang Open MPI 5.0.7, and
-# on a busy machine about one job in a hundred spins in 4.1.4's matching. Only that gets a second try.
+# Over the shm provider, threads hang Open MPI 5.0.7 with the stock cache too.
 threads_share_a_small_cache() {
     use_provider sockets lo
-    { run_threads || { (($? == 124)) && run_threads; }; } &&
+    run_threads &&
         each_rank '^threads ' \
             'wrong == 0 && hits > 0 && evictions > 0 && invalidations > 0 && refusals == 0'
 }
