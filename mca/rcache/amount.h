@@ -4,6 +4,7 @@
 #define PP_MCA_RCACHE_AMOUNT_H
 
 #include "opal/util/compiler.h"
+#include "opal/util/saturating.h"
 
 #include <pinpool/component_mpool.h>
 #include <stdbool.h>
@@ -43,8 +44,8 @@ static inline struct pinpool_amount pp_amount_max(struct pinpool_amount one,
 static inline struct pinpool_amount pp_amount_excess(struct pinpool_amount amount,
                                                      struct pinpool_amount level)
 {
-    pp_amount_subtract(&amount, pp_amount_min(amount, level));
-    return amount;
+    return (struct pinpool_amount){pp_excess(amount.bytes, level.bytes),
+                                   pp_excess(amount.objects, level.objects)};
 }
 
 /* One process's part of a limit; unlimited stays so. */

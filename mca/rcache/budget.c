@@ -28,20 +28,12 @@ struct pinpool_amount pp_budget_largest(const struct pp_cache *cache, enum pp_ti
                            : limit;
 }
 
-static uint64_t excess(uint64_t used, uint64_t more, uint64_t limit)
-{
-    uint64_t sum;
-
-    if (__builtin_add_overflow(used, more, &sum))
-        sum = UINT64_MAX;
-    return sum > limit ? sum - limit : 0;
-}
-
 static bool fits_under(struct pinpool_amount limit, enum pp_tier tier, struct pinpool_amount used,
                        struct pinpool_amount amount, struct pp_shortage *shortage)
 {
-    struct pinpool_amount missing = {excess(used.bytes, amount.bytes, limit.bytes),
-                                     excess(used.objects, amount.objects, limit.objects)};
+    struct pinpool_amount missing = {
+        pp_excess(pp_saturating_sum(used.bytes, amount.bytes), limit.bytes),
+        pp_excess(pp_saturating_sum(used.objects, amount.objects), limit.objects)};
 
     if (!missing.bytes && !missing.objects)
         return true;

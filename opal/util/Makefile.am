@@ -8,5 +8,6 @@ libinternal_la_SOURCES += \
 	%D%/log.c %D%/log.h \
 	%D%/pages.c %D%/pages.h \
 	%D%/pairing_heap.c %D%/pairing_heap.h \
+	%D%/saturating.h \
 	%D%/text.c %D%/text.h \
 	%D%/thread.c %D%/thread.h

@@ -7,6 +7,8 @@
 #ifndef PP_MCA_MPOOL_GRDMA_FORMAT_H
 #define PP_MCA_MPOOL_GRDMA_FORMAT_H
 
+#include "opal/util/saturating.h"
+
 #include <pinpool/component_mpool.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -102,16 +104,6 @@ static inline struct pinpool_amount pp_amount_of(uint64_t quantity, unsigned uni
 {
     return unit == PP_LEDGER_BYTES ? (struct pinpool_amount){.bytes = quantity}
                                    : (struct pinpool_amount){.objects = quantity};
-}
-
-static inline uint64_t pp_excess(uint64_t value, uint64_t level)
-{
-    return value > level ? value - level : 0;
-}
-
-static inline uint64_t pp_saturating_sum(uint64_t a, uint64_t b)
-{
-    return a + b < a ? UINT64_MAX : a + b;
 }
 
 /* Tickets wrap around. */
