@@ -98,8 +98,7 @@ static void finish_unpinning(struct pp_cache *cache)
     pp_cache_retry_stuck(cache);
     pp_cache_unpin_dead(cache);
     pp_cache_await_visits(cache);
-    if (cache->unsettled.objects)
-        pp_cache_settle(cache);
+    pp_cache_settle_if_owed(cache);
     while (cache->retrying && pp_cache_has_visit_up_to(cache, UINT64_MAX))
         pp_engine_wait_for_progress();
 }

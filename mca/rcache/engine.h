@@ -165,5 +165,6 @@ struct pp_entry *pp_lru_take_oldest_idle(struct pp_cache *cache);
 bool pp_cache_unpin_dead(struct pp_cache *cache);
 bool pp_cache_retry_stuck(struct pp_cache *cache);
 bool pp_cache_settle(struct pp_cache *cache);
+bool pp_cache_settle_if_owed(struct pp_cache *cache);
 
 #endif

@@ -99,21 +99,16 @@ bool pp_search_unpin_dead(const struct pp_search *search)
     return for_each_cache(search, unpin_any_dead);
 }
 
-static bool settle(struct pp_cache *cache)
-{
-    return cache->unsettled.objects && pp_cache_settle(cache);
-}
-
 static bool settle_unless_it_failed(struct pp_cache *cache)
 {
-    return !cache->settle_failed && settle(cache);
+    return !cache->settle_failed && pp_cache_settle_if_owed(cache);
 }
 
 static bool retry_what_failed(struct pp_cache *cache)
 {
     bool any = pp_cache_retry_stuck(cache);
 
-    return settle(cache) || any;
+    return pp_cache_settle_if_owed(cache) || any;
 }
 
 static bool spare_anchors(const struct pp_search *search)
@@ -192,5 +187,5 @@ void pp_search_free(struct pp_search *search, struct pinpool_amount wanted)
 
 void pp_search_settle(const struct pp_search *search)
 {
-    for_each_cache(search, settle);
+    for_each_cache(search, pp_cache_settle_if_owed);
 }

@@ -135,14 +135,18 @@ bool pp_cache_settle(struct pp_cache *cache)
     return !error;
 }
 
+bool pp_cache_settle_if_owed(struct pp_cache *cache)
+{
+    return cache->unsettled.objects && pp_cache_settle(cache);
+}
+
 static void retry_what_is_left(void)
 {
     for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
         pp_cache_look_again(cache);
         cache->looks_due -= cache->looks_due > 0;
         pp_cache_retry_stuck(cache);
-        if (cache->unsettled.objects)
-            pp_cache_settle(cache);
+        pp_cache_settle_if_owed(cache);
     }
 }
 
