@@ -73,6 +73,15 @@ TEST(a_thousand_pools_on_rdma_and_mlock)
     assert_pools_leave_nothing(PARAMS("mpool=rdma", "pin=mlock"));
 }
 
+static void assert_flat_in_one_pool(void (*step)(void *pool), size_t times)
+{
+    pinpool_t *pool;
+
+    assert_ok(pinpool_open(NULL, NULL, &pool));
+    assert_flat(step, pool, times, pool);
+    assert_ok(pinpool_close(pool));
+}
+
 static void cycle_thread(void *pool)
 {
     live_one_thread(pool);
@@ -80,11 +89,7 @@ static void cycle_thread(void *pool)
 
 TEST(a_thousand_threads)
 {
-    pinpool_t *pool;
-
-    assert_ok(pinpool_open(NULL, NULL, &pool));
-    assert_flat(cycle_thread, pool, 1000, pool);
-    assert_ok(pinpool_close(pool));
+    assert_flat_in_one_pool(cycle_thread, 1000);
 }
 
 static void cycle_buffer(void *pool)
@@ -94,11 +99,7 @@ static void cycle_buffer(void *pool)
 
 TEST(ten_thousand_buffers_that_are_unmapped)
 {
-    pinpool_t *pool;
-
-    assert_ok(pinpool_open(NULL, NULL, &pool));
-    assert_flat(cycle_buffer, pool, 10000, pool);
-    assert_ok(pinpool_close(pool));
+    assert_flat_in_one_pool(cycle_buffer, 10000);
 }
 
 enum { WALK_PAGES = 1 << 16 };
