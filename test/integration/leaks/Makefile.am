@@ -17,9 +17,19 @@ HOST_TESTS += %D%/test_growth %D%/test_faults
 %C%_test_growth_SOURCES = %D%/test_growth.c %D%/workload.c %D%/workload.h
 %C%_test_growth_LDADD = $(FOOTPRINT_LIBS) $(PUBLIC_TEST_LIBS)
 %C%_test_growth_LDFLAGS = -no-install
-%C%_test_faults_SOURCES = %D%/test_faults.c %D%/allocator.c %D%/allocator.h %D%/tracer.c \
-	%D%/tracer.h %D%/fault.h
+FAULT_SWEEP = %D%/sweep.c %D%/sweep.h %D%/allocator.c %D%/allocator.h %D%/tracer.c %D%/tracer.h \
+	%D%/fault.h
+%C%_test_faults_SOURCES = %D%/test_faults.c $(FAULT_SWEEP)
 %C%_test_faults_LDADD = $(FOOTPRINT_LIBS) $(PUBLIC_TEST_LIBS)
 %C%_test_faults_LDFLAGS = -no-install
+
+if BUILD_pin_verbs
+check_PROGRAMS += %D%/test_verbs_faults
+GUEST_TESTS += %D%/test_verbs_faults
+%C%_test_verbs_faults_SOURCES = %D%/test_verbs_faults.c $(FAULT_SWEEP)
+%C%_test_verbs_faults_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
+%C%_test_verbs_faults_LDADD = $(FOOTPRINT_LIBS) $(PUBLIC_TEST_LIBS) $(VERBS_LIBS)
+%C%_test_verbs_faults_LDFLAGS = -no-install
+endif
 endif
 endif

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Every fault in turn, on Soft-RoCE: those inside libibverbs too. */
+#include "test/integration/leaks/sweep.h"
+#include "test/support/testing.h"
+
+#include <infiniband/verbs.h>
+#include <stdlib.h>
+
+/* libibverbs loads its providers once in a process, and does not try again if that fails. */
+static void load_providers(void)
+{
+    int count = 0;
+    struct ibv_device **devices = ibv_get_device_list(&count);
+
+    if (devices)
+        ibv_free_device_list(devices);
+    if (!count)
+        skip_for_lack_of("an RDMA device");
+}
+
+TEST(each_allocation_on_verbs)
+{
+    load_providers();
+    fail_each_in_turn(PARAMS("pin=verbs"), 0);
+}
+
+TEST(each_system_call_on_verbs)
+{
+    load_providers();
+    fail_each_in_turn(PARAMS("pin=verbs"), ENOMEM);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_allocation_on_verbs),
+        cmocka_unit_test(each_system_call_on_verbs),
+    };
+
+    /* A fault can make the allocator ask hwloc, whose plug-ins load libraries that never unload. */
+    setenv("HWLOC_PLUGINS_PATH", "", 1);
+    return cmocka_run_group_tests(tests, sweep_prepare, NULL);
+}
