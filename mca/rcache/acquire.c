@@ -40,7 +40,7 @@ static bool is_up_to_date(const struct pp_cache *cache)
 struct lookup {
     struct pp_entry *match;   /* a pending one only if there is no other */
     unsigned rights_of_twins; /* of entries with the very same range */
-    bool has_neighbours;
+    struct pp_interval_place place;
 };
 
 static struct lookup look_up(struct pp_cache *cache, const struct pp_request *request,
@@ -50,8 +50,8 @@ static struct lookup look_up(struct pp_cache *cache, const struct pp_request *re
     uintptr_t start = request->start;
     uintptr_t end = request->end;
 
-    found.has_neighbours = pp_interval_first_overlap(&cache->listed, start, end);
-    if (!found.has_neighbours)
+    found.place = pp_interval_find_place(&cache->listed, start, end);
+    if (!found.place.overlaps)
         return found;
     for (struct pp_interval *range = pp_interval_first_cover(&cache->listed, start, end); range;
          range = pp_interval_next_cover(range, start, end)) {
@@ -96,6 +96,7 @@ static int pin_with_rights_of_twins(struct pp_miss *miss, unsigned rights_of_twi
         !pp_miss_prepare(miss->cache))
         return error;
     *miss = plain; /* the memory may have become read-only since */
+    miss->place.parent = NULL;
     return pp_miss_pin(miss);
 }
 
@@ -156,7 +157,7 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
     cache->stats.misses++;
     cache->stats.uncached_unwatched += miss->cacheable && !trusted;
     miss->cacheable &= trusted;
-    miss->has_neighbours = found.has_neighbours;
+    miss->place = found.place;
     return serve_miss(miss, found.rights_of_twins, view, lease);
 }
 

@@ -51,7 +51,14 @@ static void list_pending_entry(struct pp_miss *miss)
     entry->in_lru = false;
     entry->pending = true;
     entry->anchored = miss->anchor;
-    pp_interval_insert(entry->listed ? &cache->listed : &cache->retired, &entry->range);
+    if (entry->listed && miss->place.parent) {
+        PP_ASSERT(
+            miss->place.parent ==
+            pp_interval_find_place(&cache->listed, entry->range.start, entry->range.end).parent);
+        pp_interval_insert_at(&cache->listed, miss->place, &entry->range);
+    } else {
+        pp_interval_insert(entry->listed ? &cache->listed : &cache->retired, &entry->range);
+    }
     miss->entry = entry;
 }
 
@@ -290,6 +297,6 @@ void pp_miss_publish(struct pp_miss *miss)
     if (!entry->listed || is_visible_while_held(miss))
         return;
     pp_lru_add(cache, entry, pp_lru_now());
-    if (miss->has_neighbours)
+    if (miss->place.overlaps)
         retire_idle_entries_within(cache, entry);
 }

@@ -11,8 +11,9 @@ struct pp_miss {
     struct pp_failure *failure;
     bool cacheable; /* to be watched, and kept after its release */
     bool anchor;
-    bool last_try;       /* the caller has no smaller request to fall back on */
-    bool has_neighbours; /* listed entries overlap it */
+    bool last_try; /* the caller has no smaller request to fall back on */
+    /* From the look-up, if there was one. Its parent is NULL unless the mutex was held since. */
+    struct pp_interval_place place;
 
     /* Filled in on the way. */
     struct pp_entry *entry;

@@ -78,21 +78,45 @@ static struct pp_interval *rebalance(struct pp_interval_tree *tree, struct pp_in
     return lift(tree, node, side);
 }
 
+/* If any interval overlaps, one does that is on the path, or to the left of a turn to the right. */
+struct pp_interval_place pp_interval_find_place(const struct pp_interval_tree *tree,
+                                                uintptr_t start, uintptr_t end)
+{
+    struct pp_interval_place place = {0};
+
+    for (struct pp_interval *node = tree->root; node;) {
+        struct pp_interval *left = node->child[LEFT];
+        place.parent = node;
+        if (start < node->start) {
+            place.overlaps |= node->start < end;
+            node = left;
+        } else {
+            if (node->subtree_end > start)
+                place.overlaps |= node->end > start || (left && left->subtree_end > start);
+            node = node->child[RIGHT];
+        }
+    }
+    return place;
+}
+
 void pp_interval_insert(struct pp_interval_tree *tree, struct pp_interval *node)
 {
-    struct pp_interval **link = &tree->root;
-    struct pp_interval *parent = NULL;
+    pp_interval_insert_at(tree, pp_interval_find_place(tree, node->start, node->end), node);
+}
 
-    while (*link) {
-        parent = *link;
-        parent->subtree_end = parent->subtree_end < node->end ? node->end : parent->subtree_end;
-        link = &parent->child[node->start >= parent->start];
-    }
+void pp_interval_insert_at(struct pp_interval_tree *tree, struct pp_interval_place place,
+                           struct pp_interval *node)
+{
+    struct pp_interval *parent = place.parent;
+
     node->subtree_end = node->end;
     node->child[LEFT] = node->child[RIGHT] = NULL;
     node->parent = parent;
     node->balance = 0;
-    *link = node;
+    *(parent ? &parent->child[node->start >= parent->start] : &tree->root) = node;
+    for (struct pp_interval *above = parent; above && above->subtree_end < node->end;
+         above = above->parent)
+        above->subtree_end = node->end;
 
     for (; parent; node = parent, parent = node->parent) {
         int side = side_of(node);

@@ -7,6 +7,7 @@
 #ifndef PP_OPAL_UTIL_INTERVAL_TREE_H
 #define PP_OPAL_UTIL_INTERVAL_TREE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct pp_interval {
@@ -24,6 +25,18 @@ struct pp_interval_tree {
 
 void pp_interval_insert(struct pp_interval_tree *tree, struct pp_interval *node);
 void pp_interval_remove(struct pp_interval_tree *tree, struct pp_interval *node);
+
+/* Where a range would be inserted. It holds until the tree changes. */
+struct pp_interval_place {
+    struct pp_interval *parent;
+    bool overlaps; /* the range overlaps something */
+};
+
+/* Inserting in two steps, for a caller that looks first: one descent serves both. */
+struct pp_interval_place pp_interval_find_place(const struct pp_interval_tree *tree,
+                                                uintptr_t start, uintptr_t end);
+void pp_interval_insert_at(struct pp_interval_tree *tree, struct pp_interval_place place,
+                           struct pp_interval *node);
 
 /* Matches come in order of start. A node may be removed once its successor has been fetched. The
    range must not be empty. */

@@ -74,6 +74,8 @@ static void compare_with_brute_force(uint64_t *random, uint32_t space, uint32_t 
 
         check_query(&tree, start, end, true);
         check_query(&tree, start, end, false);
+        assert_int_equal(pp_interval_find_place(&tree, start, end).overlaps,
+                         pp_interval_first_overlap(&tree, start, end) != NULL);
         if (step % 500 == 0) {
             remove_overlaps(&tree, start, end);
         } else if ((present[i] = !present[i])) {
