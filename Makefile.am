@@ -5,18 +5,19 @@ AM_MAKEFLAGS = --no-print-directory
 AM_CPPFLAGS = -include pinpool_config.h -I$(srcdir) -I$(srcdir)/opal/include \
 	-DPP_SYSCONFDIR='"$(sysconfdir)"'
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 $(WERROR) $(DWARF_VERSION)
+	-Wformat=2 $(WERROR) $(DWARF_VERSION) $(NO_LTO)
 
 # All of the library's code, for the shared library and for tools and tests that look inside.
 noinst_LTLIBRARIES = libinternal.la
 libinternal_la_SOURCES =
 libinternal_la_CPPFLAGS = $(AM_CPPFLAGS)
-libinternal_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+libinternal_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden $(LTO)
 libinternal_la_LIBADD = -ldl
 
 # nodelete: hooks, thread destructors and fork handlers point into the library after a dlclose.
 lib_LTLIBRARIES = libpinpool.la
 libpinpool_la_SOURCES =
+libpinpool_la_CFLAGS = $(libinternal_la_CFLAGS)
 libpinpool_la_LIBADD = libinternal.la
 libpinpool_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/config/libpinpool.map \
 	-Wl,-z,nodelete -Wl,-z,now -Wl,-Bsymbolic-functions

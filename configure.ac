@@ -23,6 +23,17 @@ AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 # valgrind before 3.20 gives up on the DWARF 5 that clang writes.
 AC_CHECK_DECL([__clang__], [AC_SUBST([DWARF_VERSION], [-fdebug-default-version=4])])
 
+# A miss runs through a dozen small files, and is a fifth faster if they are optimised as one. The
+# objects also hold ordinary code, so that tools and tests link without that cost. One partition,
+# because the hooks' assembler text names C symbols.
+AC_CACHE_CHECK([for link-time optimisation], [pp_cv_lto], [
+    pp_cflags=$CFLAGS
+    pp_cv_lto="-flto -flto-partition=one -ffat-lto-objects"
+    CFLAGS="$pp_cv_lto -Werror $CFLAGS"
+    AC_LINK_IFELSE([AC_LANG_SOURCE([int main(void) { return 0; }])], [], [pp_cv_lto=no])
+    CFLAGS=$pp_cflags])
+AS_IF([test "$pp_cv_lto" != no], [AC_SUBST([LTO], [$pp_cv_lto]) AC_SUBST([NO_LTO], [-fno-lto])])
+
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1], [],
     [AC_MSG_ERROR([libevent 2.1 or later is required (Debian: libevent-dev)])])
 PP_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs], [libibverbs-dev])
