@@ -75,6 +75,19 @@ static double sample_eviction(void)
     return time_loop(loop_in_turn, &regions);
 }
 
+/* So many regions that 99 picks in 100 miss. */
+static void set_up_random_eviction(size_t count)
+{
+    open_cache((struct cache_options){.most_regions = count});
+    regions = reserve_regions(100 * count, 2 * REGION_SIZE);
+    loop_random(&regions, 4 * count);
+}
+
+static double sample_random_eviction(void)
+{
+    return time_loop(loop_random, &regions);
+}
+
 static double resident_bytes(void)
 {
     FILE *file = fopen("/proc/self/statm", "re");
@@ -168,6 +181,7 @@ const struct workload lookup_workloads[] = {
     {"unaligned", fill_unaligned, sample_interior},
     {"strict", fill_strict, sample_same},
     {"evict", set_up_eviction, sample_eviction},
+    {"evict-random", set_up_random_eviction, sample_random_eviction},
     {"memory", measure_memory, sample_result},
     {"window-time", measure_window_time, sample_result},
     {"window-volume", measure_window_volume, sample_result},
