@@ -92,7 +92,12 @@ static void print_row(struct work work)
     double ours[PAIRS];
     double theirs[PAIRS];
     double ratios[PAIRS];
+    struct pinpool_stats stats = {.struct_size = sizeof stats};
 
+    if (pinpool_get_stats(pool, &stats) == 0 && work.size * work.live > stats.limit_bytes / 2) {
+        printf("| %5zu | %4zu | more than may be pinned | | |\n", work.size, work.live);
+        return;
+    }
     for (size_t i = 0; i < PAIRS; i++) {
         ours[i] = ns_for_block(with_pool, work);
         theirs[i] = ns_for_block(with_malloc, work);
@@ -106,9 +111,10 @@ static void print_row(struct work work)
 int main(void)
 {
     static const struct work works[] = {
-        {16, 1},     {256, 1},   {1024, 1},   {4096, 1},       {16384, 1},
-        {65536, 1},  {64, 7},    {64, 64},    {4096, 7},       {4096, 64},
-        {16384, 32}, {65536, 7}, {65536, 32}, {64, MOST_LIVE}, {1024, MOST_LIVE},
+        {16, 1},     {256, 1},           {1024, 1},       {4096, 1},
+        {16384, 1},  {65536, 1},         {64, 7},         {64, 64},
+        {4096, 7},   {4096, 64},         {16384, 32},     {65536, 7},
+        {65536, 32}, {65536, MOST_LIVE}, {64, MOST_LIVE}, {1024, MOST_LIVE},
     };
     cpu_set_t cpu;
 

@@ -1,8 +1,9 @@
 if HAVE_CMOCKA
-check_PROGRAMS += %D%/test_blocks %D%/test_threads
-HOST_TESTS += %D%/test_blocks %D%/test_threads
+check_PROGRAMS += %D%/test_blocks %D%/test_shadow %D%/test_threads
+HOST_TESTS += %D%/test_blocks %D%/test_shadow %D%/test_threads
 %C%_test_blocks_SOURCES = %D%/test_blocks.c %D%/fake_owner.c %D%/fake_owner.h
 %C%_test_blocks_LDADD = $(INTERNAL_TEST_LIBS)
+%C%_test_shadow_LDADD = $(INTERNAL_TEST_LIBS)
 %C%_test_threads_SOURCES = %D%/test_threads.c %D%/fake_owner.c %D%/fake_owner.h
 %C%_test_threads_LDADD = $(FOOTPRINT_LIBS) $(INTERNAL_TEST_LIBS)
 

@@ -209,6 +209,24 @@ TEST(a_budget_of_14_pages_can_be_used_up_in_any_way)
     fake_owner_close(&owner);
 }
 
+TEST(the_empty_slabs_of_one_class_serve_others_before_a_new_chunk)
+{
+    void *blocks[1024];
+
+    fake_owner_open(&owner, 4 * GIB, NULL);
+    void *keeper = must_alloc(&owner, 1, 0); /* so that the chunk is not simply exchanged */
+    for (size_t size = KIB; size <= 8 * KIB; size *= 2) {
+        size_t count = 0;
+        while (count < MIB / size)
+            blocks[count++] = must_alloc(&owner, size, 0);
+        while (count)
+            assert_ok(pp_heap_free(owner.heap, blocks[--count]));
+    }
+    assert_int_equal(owner.pins, 1);
+    assert_ok(pp_heap_free(owner.heap, keeper));
+    fake_owner_close(&owner);
+}
+
 TEST(chunks_are_large_and_few_but_shrink_to_what_is_left)
 {
     fake_owner_open(&owner, 4 * GIB, NULL);
@@ -315,6 +333,7 @@ int main(void)
         cmocka_unit_test(with_no_room_a_block_can_shrink_but_not_grow),
         cmocka_unit_test(growing_by_small_steps_seldom_moves),
         cmocka_unit_test(a_budget_of_14_pages_can_be_used_up_in_any_way),
+        cmocka_unit_test(the_empty_slabs_of_one_class_serve_others_before_a_new_chunk),
         cmocka_unit_test(chunks_are_large_and_few_but_shrink_to_what_is_left),
         cmocka_unit_test(a_small_block_does_not_keep_a_large_chunk_pinned),
         cmocka_unit_test(huge_pages_lie_wholly_within_a_chunk),

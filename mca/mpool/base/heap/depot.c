@@ -73,6 +73,20 @@ static void release_run(struct pp_depot *depot, struct pp_run *run)
     add_free_run(depot, run->chunk, run, units);
 }
 
+static bool release_empty_slabs(struct pp_depot *depot)
+{
+    bool any = false;
+
+    for (unsigned size_class = 0; size_class < PP_HEAP_CLASSES; size_class++) {
+        for (struct pp_run *slab; (slab = LIST_FIRST(&depot->empty_slabs[size_class]));) {
+            LIST_REMOVE(slab, link);
+            release_run(depot, slab);
+            any = true;
+        }
+    }
+    return any;
+}
+
 static size_t units_to_alignment(const struct pp_run *run, size_t alignment)
 {
     return (-(uintptr_t)run_base(run) & (alignment - 1)) / PP_HEAP_UNIT;
@@ -102,6 +116,8 @@ static struct pp_run *carve_run(struct pp_depot *depot, size_t units, size_t ali
 {
     struct pp_run *room = find_free_run(depot, units, alignment);
 
+    if (!room && release_empty_slabs(depot))
+        room = find_free_run(depot, units, alignment);
     if (!room)
         return NULL;
     struct pp_chunk *chunk = room->chunk;
@@ -132,7 +148,7 @@ size_t pp_slab_length(unsigned size_class)
     return length;
 }
 
-static struct pp_run *add_slab(struct pp_depot *depot, unsigned size_class)
+static struct pp_run *carve_slab(struct pp_depot *depot, unsigned size_class)
 {
     size_t units = pp_slab_length(size_class) / PP_HEAP_UNIT;
     struct pp_run *slab = carve_run(depot, units, PP_HEAP_UNIT, size_class + 1);
@@ -143,7 +159,19 @@ static struct pp_run *add_slab(struct pp_depot *depot, unsigned size_class)
         slab[i].distance = i;
     for (size_t first = 0, count = block_count(slab); first < count; first += 64)
         slab->vacant[first / 64] = UINT64_MAX >> (64 - PP_MIN(count - first, 64));
-    LIST_INSERT_HEAD(&depot->open_slabs[size_class], slab, link);
+    return slab;
+}
+
+static struct pp_run *open_slab(struct pp_depot *depot, unsigned size_class)
+{
+    struct pp_run *slab = LIST_FIRST(&depot->empty_slabs[size_class]);
+
+    if (slab)
+        LIST_REMOVE(slab, link);
+    else
+        slab = carve_slab(depot, size_class);
+    if (slab)
+        LIST_INSERT_HEAD(&depot->open_slabs[size_class], slab, link);
     return slab;
 }
 
@@ -162,7 +190,7 @@ void *pp_depot_take_small(struct pp_depot *depot, unsigned size_class)
     size_t word = 0;
 
     if (!slab)
-        slab = add_slab(depot, size_class);
+        slab = open_slab(depot, size_class);
     if (!slab)
         return NULL;
     while (!slab->vacant[word])
@@ -193,14 +221,16 @@ static struct pp_run *run_of(struct pp_depot *depot, const void *block)
 
 static void vacate(struct pp_depot *depot, struct pp_run *slab, const char *block)
 {
-    uint32_t index = (uint32_t)(block - run_base(slab)) / (uint32_t)block_size(slab);
+    uint32_t offset = (uint32_t)(block - run_base(slab));
+    /* Most large classes have one block to a slab, and are spared the division. */
+    uint32_t index = offset ? offset / (uint32_t)block_size(slab) : 0;
 
     if (!has_vacancy(slab))
         LIST_INSERT_HEAD(&depot->open_slabs[slab->mark - 1], slab, link);
     slab->vacant[index / 64] |= UINT64_C(1) << index % 64;
     if (--slab->taken == 0) {
         LIST_REMOVE(slab, link);
-        release_run(depot, slab);
+        LIST_INSERT_HEAD(&depot->empty_slabs[slab->mark - 1], slab, link);
     }
 }
 
@@ -234,6 +264,7 @@ void pp_depot_add_chunk(struct pp_depot *depot, struct pp_chunk *chunk)
 
 void pp_depot_remove_empty_chunks(struct pp_depot *depot, struct pp_chunk_list *removed)
 {
+    release_empty_slabs(depot);
     for (struct pp_chunk *chunk = LIST_FIRST(&depot->chunks), *next; chunk; chunk = next) {
         next = LIST_NEXT(chunk, link);
         if (chunk->runs->mark != PP_MARK_NONE || next_run(chunk->runs))

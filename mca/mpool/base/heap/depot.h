@@ -26,7 +26,7 @@ struct pp_run {
     uint8_t mark; /* what its blocks bear when in use; PP_MARK_NONE if the run is free */
     uint16_t taken;
     struct pp_chunk *chunk;
-    LIST_ENTRY(pp_run) link;        /* among free runs, or among slabs with a vacancy */
+    LIST_ENTRY(pp_run) link;        /* among free runs, open slabs or empty slabs */
     uint64_t vacant[PP_SLAB_WORDS]; /* a bit for each block of a slab */
 };
 
@@ -50,6 +50,8 @@ struct pp_depot {
     struct pp_interval_tree by_address;
     struct pp_run_list free_runs[PP_DEPOT_FREE_LISTS];
     struct pp_run_list open_slabs[PP_HEAP_CLASSES];
+    /* Kept until their room is wanted: making and merging a slab costs more than using it. */
+    struct pp_run_list empty_slabs[PP_HEAP_CLASSES];
     struct pp_shadow shadow;
 };
 

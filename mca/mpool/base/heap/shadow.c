@@ -37,14 +37,16 @@ int pp_shadow_cover(struct pp_shadow *shadow, const void *base, size_t length)
 
 void pp_shadow_discard(struct pp_shadow *shadow, const void *base, size_t length)
 {
-    const char *next = base;
+    uintptr_t next = (uintptr_t)base;
 
     while (length) {
-        size_t part = PP_MIN(length, PP_SHADOW_LEAF_SPAN - (uintptr_t)next % PP_SHADOW_LEAF_SPAN);
-        uintptr_t marks = (uintptr_t)pp_shadow_find(shadow, next);
+        size_t part = PP_MIN(length, PP_SHADOW_LEAF_SPAN - next % PP_SHADOW_LEAF_SPAN);
+        pp_mark *leaf = next < PP_SHADOW_END ? pp_shadow_leaf(shadow, next) : NULL;
+        /* Marks change places only within a page, so whole pages can be found without that. */
+        uintptr_t marks = (uintptr_t)leaf + next % PP_SHADOW_LEAF_SPAN / PP_HEAP_GRAIN;
         uintptr_t start = pp_page_ceiling(marks);
         uintptr_t end = pp_page_floor(marks + part / PP_HEAP_GRAIN);
-        if (marks && start < end)
+        if (leaf && start < end)
             madvise((void *)start, end - start, MADV_DONTNEED);
         next += part;
         length -= part;

@@ -37,21 +37,30 @@ int pp_shadow_cover(struct pp_shadow *shadow, const void *base, size_t length);
 void pp_shadow_discard(struct pp_shadow *shadow, const void *base, size_t length);
 void pp_shadow_destroy(struct pp_shadow *shadow);
 
-/* NULL where no block can start. The loads pair with the stores of pp_shadow_cover(). */
+/* For an address below PP_SHADOW_END. The loads pair with the stores of pp_shadow_cover(). */
+static inline pp_mark *pp_shadow_leaf(struct pp_shadow *shadow, uint64_t address)
+{
+    uint64_t index = address >> PP_SHADOW_LEAF_BITS;
+    struct pp_shadow_node *node =
+        atomic_load_explicit(&shadow->nodes[index / PP_SHADOW_FANOUT], memory_order_acquire);
+
+    if (!node)
+        return NULL;
+    return atomic_load_explicit(&node->leaves[index % PP_SHADOW_FANOUT], memory_order_acquire);
+}
+
+/* NULL where no block can start. */
 static inline pp_mark *pp_shadow_find(struct pp_shadow *shadow, const void *block)
 {
     uint64_t address = (uintptr_t)block;
-    uint64_t index = address >> PP_SHADOW_LEAF_BITS;
 
     if (address & ~(PP_SHADOW_END - PP_HEAP_GRAIN))
         return NULL;
-    struct pp_shadow_node *node =
-        atomic_load_explicit(&shadow->nodes[index / PP_SHADOW_FANOUT], memory_order_acquire);
-    if (!node)
-        return NULL;
-    pp_mark *leaf =
-        atomic_load_explicit(&node->leaves[index % PP_SHADOW_FANOUT], memory_order_acquire);
-    return leaf ? leaf + address % PP_SHADOW_LEAF_SPAN / PP_HEAP_GRAIN : NULL;
+    pp_mark *leaf = pp_shadow_leaf(shadow, address);
+    size_t offset = address % PP_SHADOW_LEAF_SPAN / PP_HEAP_GRAIN;
+    /* The marks of large blocks are a multiple of 4 KiB apart, and would compete for one set of the
+       processor's caches. So each 4 KiB of a leaf has its 64 lines in another order. */
+    return leaf ? leaf + (offset ^ offset / 4096 % 64 * 64) : NULL;
 }
 
 static inline unsigned pp_mark_get(pp_mark *mark)

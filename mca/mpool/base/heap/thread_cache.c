@@ -11,6 +11,8 @@
 
 /* Half of this many of the smallest blocks have a cache line of marks to themselves. */
 #define MOST_BLOCKS_IN_BIN 128
+/* With fewer, a burst of large blocks takes the depot's lock for nearly each of them. */
+#define FEWEST_BLOCKS_IN_BIN 8
 
 PP_THREAD_LOCAL struct pp_thread_cache *pp_own_caches;
 
@@ -91,7 +93,7 @@ static size_t bin_capacity(const struct pp_cache_set *set, unsigned size_class)
 {
     size_t blocks = set->bin_bytes / pp_class_size(size_class);
 
-    return PP_MAX(1, PP_MIN(blocks, MOST_BLOCKS_IN_BIN));
+    return PP_MAX(FEWEST_BLOCKS_IN_BIN, PP_MIN(blocks, MOST_BLOCKS_IN_BIN));
 }
 
 static struct pp_thread_cache *new_cache(struct pp_cache_set *set)
@@ -171,8 +173,12 @@ void pp_cache_set_disband(struct pp_cache_set *set)
 void pp_cache_refill(struct pp_cache_set *set, unsigned size_class)
 {
     struct pp_cache_bin *bin = &pp_own_caches->bins[size_class];
+    size_t wanted = (size_t)(bin->limit - bin->bottom) / 2;
 
-    while (bin->top - bin->bottom < (bin->limit - bin->bottom) / 2) {
+    /* A bin goes beyond its bytes only with blocks that its thread has used. */
+    if (wanted * pp_class_size(size_class) > set->bin_bytes)
+        wanted = set->bin_bytes / pp_class_size(size_class);
+    while ((size_t)(bin->top - bin->bottom) < wanted) {
         void *block = pp_depot_take_small(set->depot, size_class);
         if (!block)
             return;

@@ -27,7 +27,7 @@ struct pp_cache_bin {
 /* The caches of one heap. */
 struct pp_cache_set {
     struct pp_depot *depot;
-    size_t bin_bytes;                     /* the most that a bin holds, unless in one block */
+    size_t bin_bytes;                     /* the most that a bin holds, unless in 8 blocks */
     LIST_HEAD(, pp_thread_cache) members; /* under the depot's lock */
 };
 
