@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/integration/pin/contract.h"
 
+#include <link.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -142,15 +143,27 @@ TEST(read_only_memory_can_be_locked)
     assert_ok(pinpool_close_force(pool));
 }
 
+static int lock_segment_with(struct dl_phdr_info *object, size_t size, void *address)
+{
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type == PT_LOAD && (uintptr_t)address - start < segment->p_memsz)
+            return syscall(SYS_mlock, start, segment->p_memsz) == 0;
+    }
+    return 0;
+}
+
 /* mlockall() needs the whole address space to fit the limit, so this locks what it would: the
    library's code, and a buffer. */
 TEST(a_program_that_locked_everything_keeps_its_locks)
 {
     pinpool_t *pool = open_uncached();
     char *memory = map_memory(BUFFER);
-    char *code = (char *)(uintptr_t)device_of(pool)->register_mem - 8 * KIB;
+    void *code = (void *)(uintptr_t)device_of(pool)->register_mem;
 
-    assert_return_code(syscall(SYS_mlock, code, 16 * KIB), errno);
+    assert_true(dl_iterate_phdr(lock_segment_with, code));
     assert_return_code(syscall(SYS_mlock, memory, BUFFER), errno);
     size_t locked = charged();
     walk(pool, memory, 1, BUFFER);
