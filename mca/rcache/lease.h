@@ -12,8 +12,8 @@
 /*
  * The references held are the count in the state word, less the count in `returned`; both wrap.
  * Taking one is a locked instruction, which is what makes revoking safe. Giving one back on the
- * same thread is a plain store, at a fifth of the cost. Once REVOKED is set, the state word changes
- * only under the mutex, and whoever finds there that nothing is held detaches the lease.
+ * same thread is a plain store, far cheaper on some CPUs. Once REVOKED is set, the state word
+ * changes only under the mutex, and whoever finds there that nothing is held detaches the lease.
  */
 #define PP_LEASE_REVOKED 1U
 #define PP_LEASE_ONE 2U
