@@ -3,6 +3,7 @@
 #include "test/integration/leaks/sweep.h"
 #include "test/support/testing.h"
 
+/* libibverbs would add the loading of all its providers to every run. */
 #define NO_VERBS "pin=^verbs"
 
 TEST(each_allocation_with_the_defaults)

@@ -42,7 +42,7 @@ void pp_shadow_discard(struct pp_shadow *shadow, const void *base, size_t length
     while (length) {
         size_t part = PP_MIN(length, PP_SHADOW_LEAF_SPAN - next % PP_SHADOW_LEAF_SPAN);
         pp_mark *leaf = next < PP_SHADOW_END ? pp_shadow_leaf(shadow, next) : NULL;
-        /* Marks change places only within a page, so whole pages can be found without that. */
+        /* pp_shadow_find() reorders marks only within a page, so whole pages need no care. */
         uintptr_t marks = (uintptr_t)leaf + next % PP_SHADOW_LEAF_SPAN / PP_HEAP_GRAIN;
         uintptr_t start = pp_page_ceiling(marks);
         uintptr_t end = pp_page_floor(marks + part / PP_HEAP_GRAIN);
