@@ -198,9 +198,11 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
     }
     if (cache->config.observer)
         cache->config.observer->note_miss(cache->config.owner);
-    counters->misses[miss->cacheable ? found.reason : PP_MISS_BYPASS]++;
-    counters->uncached_unwatched += miss->cacheable && !trusted;
-    pp_returns_note_miss(cache, miss->request.start);
+    if (PP_LIKELY(miss->request.which_try != PP_SECOND_TRY)) {
+        counters->misses[miss->cacheable ? found.reason : PP_MISS_BYPASS]++;
+        counters->uncached_unwatched += miss->cacheable && !trusted;
+        pp_returns_note_miss(cache, miss->request.start);
+    }
     miss->cacheable &= trusted;
     miss->place = found.place;
     return serve_miss(miss, found.rights_to_add, view, lease);
@@ -238,10 +240,42 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
                            .request = *request,
                            .failure = failure,
                            .cacheable = cache->config.caching && !(request->flags & NEVER_KEPT),
-                           .last_try = true};
+                           .last_try = request->which_try != PP_FIRST_TRY};
     PP_NO_CANCELLATION;
     pp_engine_lock();
     int error = acquire_locked(&miss, view, trusted, may_pin, lease);
+    pp_engine_unlock();
+    return error;
+}
+
+static int share_if_pinned(struct pp_view *view, const struct pp_request *request, bool trusted,
+                           pinpool_reg_t **lease)
+{
+    struct pp_entry *match = look_up(view->cache, request, !trusted).match;
+
+    if (!match || match->state == PP_PENDING)
+        return -ENOENT;
+    if (!pp_view_make_room_in_fixed(view))
+        return -EBUSY;
+    *lease = share_entry(view, match);
+    return 0;
+}
+
+int pp_cache_try_acquire(struct pp_view *view, const struct pp_request *request,
+                         pinpool_reg_t **lease)
+{
+    const struct pp_cache_config *config = &view->cache->config;
+
+    if (request->flags & ALWAYS_NEW)
+        return -ENOENT;
+    if (!pp_monitor_has_caught_up(config->monitors))
+        return -EBUSY;
+    bool trusted = !config->caching || pp_monitor_is_active(config->monitors);
+    if (trusted && pp_view_try_hit(view, find_own_lease(view, request), lease))
+        return 0;
+    if (!pp_engine_lock_if_soon_free())
+        return -EBUSY;
+    int error = share_if_pinned(view, request, trusted, lease);
     pp_engine_unlock();
     return error;
 }

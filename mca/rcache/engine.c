@@ -12,6 +12,8 @@
 #include <time.h>
 
 #define PATIENCE_SECONDS 30
+/* Long enough for any step of a miss on another processor, and short for an event loop. */
+#define LONGEST_SPIN_NS 10000
 
 /* Reading the clock twice would be a large part of a callback that is quicker than this. Only one
    in so many of those is timed, and it stands for the others. */
@@ -43,6 +45,19 @@ static struct timespec timespec_of(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / PP_NS_PER_SECOND),
                              (long)(nanoseconds % PP_NS_PER_SECOND)};
+}
+
+bool pp_engine_lock_if_soon_free(void)
+{
+    for (uint64_t deadline = 0; !pp_leaf_try_lock(&pp_engine.mutex);) {
+        uint64_t now = pp_now_ns();
+
+        if (!deadline)
+            deadline = now + LONGEST_SPIN_NS;
+        else if (now >= deadline)
+            return false;
+    }
+    return true;
 }
 
 /* The mutex is not fair: without the yield, this thread would have it back before a waiter woke. */

@@ -184,6 +184,8 @@ static inline void pp_engine_announce_progress(void)
         pthread_cond_broadcast(&pp_engine.progress);
 }
 
+/* Spins for a few microseconds at most, and never sleeps. Says whether it has the mutex. */
+bool pp_engine_lock_if_soon_free(void);
 void pp_engine_end_slice(void);                        /* unlocks */
 void pp_engine_wait_for_progress(void);                /* unlocks */
 bool pp_engine_wait_for_progress_until(uint64_t time); /* unlocks; false once the time has come */

@@ -3,6 +3,8 @@
    is used until it is three quarters full. */
 #include "mca/rcache/lease_index.h"
 
+#include <string.h>
+
 #define MOST_SLOTS_PER_LEASE 2
 #define SMALLEST_TABLE_BITS 9
 /* Beyond PP_INDEX_TAG_BITS, each tag's home is the first of several slots. */
@@ -108,6 +110,19 @@ bool pp_index_make_room(struct pp_lease_index *index)
     else if (needed < index->mask / 32 && bits >= SMALLEST_TABLE_BITS + 3)
         resize(index, bits - 3);
     return pp_index_has_room(index);
+}
+
+bool pp_index_reserve(struct pp_lease_index *index, size_t leases)
+{
+    unsigned bits = SMALLEST_TABLE_BITS;
+
+    while ((size_t)1 << bits < 2 * leases * MOST_SLOTS_PER_LEASE)
+        bits++;
+    resize(index, bits);
+    if (index->slots == pp_index_no_slots)
+        return false;
+    memset(index->slots, 0, (index->mask + 1) * sizeof *index->slots);
+    return true;
 }
 
 /* Returns for how many of the lease's slots apply said true. */

@@ -149,6 +149,8 @@ static PP_ALWAYS_INLINE pinpool_reg_t *pp_index_find(const struct pp_lease_index
 /* Whether one more lease fits. The second first resizes the table, so no lock may be held. */
 bool pp_index_has_room(const struct pp_lease_index *index);
 bool pp_index_make_room(struct pp_lease_index *index);
+/* Gives an empty index a table for that many leases, with its pages faulted in. */
+bool pp_index_reserve(struct pp_lease_index *index, size_t leases);
 void pp_index_insert(struct pp_lease_index *index, const pinpool_reg_t *lease);
 /* Does nothing if the lease is not there. */
 void pp_index_remove(struct pp_lease_index *index, const pinpool_reg_t *lease);

@@ -12,6 +12,7 @@
 #include "mca/rcache/counters.h"
 
 struct pp_cache;
+struct pp_view;
 /* What the caches of one device have in common: its account, and its queue of work. */
 struct pp_device;
 
@@ -52,6 +53,14 @@ struct pp_cache_config {
     void *owner;
 };
 
+/* A request may be made in two tries, so that only the second has to wait for other processes. */
+enum pp_try {
+    PP_ONLY_TRY,
+    PP_FIRST_TRY, /* asks no other process for room, and a lack of room is not counted as a refusal
+                   */
+    PP_SECOND_TRY /* its miss has been counted */
+};
+
 /* The flags are known to be valid. The range is in whole pages; for PINPOOL_EXACT, head and tail
    are the bytes at its two ends that the caller did not name. */
 struct pp_request {
@@ -61,6 +70,7 @@ struct pp_request {
     uint16_t head;
     uint16_t tail;
     bool index_was_searched; /* the calling thread's index has no lease for it */
+    uint8_t which_try;       /* an enum pp_try */
 };
 
 enum pp_failure_cause {
@@ -117,6 +127,10 @@ void pp_cache_progress(struct pp_cache *cache);
 /* What follows a failed pp_view_try_hit(). With may_pin false, a miss is -ENOENT. */
 int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, bool may_pin,
                      pinpool_reg_t **lease, struct pp_failure *failure);
+/* A look-up that never waits or maps, in a view from pp_view_open_fixed(). -ENOENT: the request
+   needs a pin, or another thread's. -EBUSY: only pp_cache_acquire() can tell. */
+int pp_cache_try_acquire(struct pp_view *view, const struct pp_request *request,
+                         pinpool_reg_t **lease);
 /* A chunk of the allocator serves requests, and is neither evicted nor flushed. If its pages are
    discarded its registration goes, and the memory is like any other. With last_try false, other
    processes are not asked for room. */

@@ -6,8 +6,17 @@
 #include "opal/util/fork.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define VIEWS_THAT_NEVER_REST 64
+/* A fixed view's index holds this many leases. Hits on other entries go through the tree. */
+#define FIXED_INDEX_LEASES ((size_t)8192)
+#define FIXED_SLAB_SIZE ((size_t)640 << 10)
+
+_Static_assert(FIXED_SLAB_SIZE > FIXED_INDEX_LEASES * sizeof(pinpool_reg_t), "one slab is enough");
+
+/* Stands for the thread of every fixed view. */
+static const struct pp_thread_views no_thread;
 
 static struct pp_view no_view = {.index = PP_EMPTY_LEASE_INDEX};
 
@@ -65,7 +74,8 @@ uint64_t pp_views_sum_hits(struct pp_cache *cache)
 
         next = link->next;
         sum += hits;
-        if (++seen > VIEWS_THAT_NEVER_REST && hits == view->hits_at_last_sum)
+        if (++seen > VIEWS_THAT_NEVER_REST && hits == view->hits_at_last_sum &&
+            view->thread != &no_thread)
             put_to_rest(cache, view);
         view->hits_at_last_sum = hits;
     }
@@ -95,9 +105,9 @@ bool pp_view_unlink_if_spent(struct pp_view *view)
     return true;
 }
 
-void pp_view_collect(struct pp_view *view)
+static void collect(struct pp_view *view, size_t at_most)
 {
-    for (size_t left = PP_SLICE; view->detached && left; left--) {
+    for (; view->detached && at_most; at_most--) {
         pinpool_reg_t *lease = view->detached;
         view->detached = lease->next;
         pp_index_remove(&view->index, lease);
@@ -105,11 +115,20 @@ void pp_view_collect(struct pp_view *view)
     }
 }
 
+void pp_view_collect(struct pp_view *view)
+{
+    collect(view, PP_SLICE);
+}
+
 static void give_up_lease(pinpool_reg_t *lease)
 {
+    struct pp_cache *cache = lease->view->cache;
+
     pp_lease_revoke(lease);
     if (lease->link && !pp_lease_is_held(lease))
         pp_lease_detach(lease);
+    if (pp_cache_has_dead(cache))
+        pp_work_request(cache);
 }
 
 /* The entries stay cached, and a held lease stays good until it is released. This unlocks, and the
@@ -122,8 +141,6 @@ static void give_up_leases(struct pp_view *view)
         pinpool_reg_t *lease = pp_index_take(&view->index, &cursor);
         if (lease)
             give_up_lease(lease);
-        if (lease && pp_cache_has_dead(view->cache))
-            pp_work_request(view->cache);
         if (steps % (4 * (size_t)PP_SLICE) == 0)
             pp_engine_end_slice();
     }
@@ -201,17 +218,15 @@ static bool make_place_for(size_t number)
     return true;
 }
 
-static PP_NOINLINE struct pp_view *create(struct pp_cache *cache)
+static struct pp_view *add_view(struct pp_cache *cache, const struct pp_thread_views *thread)
 {
-    if (!make_place_for(cache->head.number))
-        return NULL;
-    free_view_if_closed(cache->head.number);
     struct pp_view *view = aligned_alloc(_Alignof(struct pp_view), sizeof *view);
+
     if (!view)
         return NULL;
     *view = (struct pp_view){
         .hit_key = hit_key_for(cache),
-        .thread = &pp_own_views,
+        .thread = thread,
         .hits = &view->own_hits,
         .index = PP_EMPTY_LEASE_INDEX,
         .leases = {.object_size = sizeof(pinpool_reg_t)},
@@ -225,7 +240,18 @@ static PP_NOINLINE struct pp_view *create(struct pp_cache *cache)
         view->hits = shown;
     pp_list_append(&cache->views, &view->in_cache);
     pp_engine_unlock();
-    return pp_own_views.by_number[cache->head.number] = view;
+    return view;
+}
+
+static PP_NOINLINE struct pp_view *create(struct pp_cache *cache)
+{
+    if (!make_place_for(cache->head.number))
+        return NULL;
+    free_view_if_closed(cache->head.number);
+    struct pp_view *view = add_view(cache, &pp_own_views);
+    if (view)
+        pp_own_views.by_number[cache->head.number] = view;
+    return view;
 }
 
 struct pp_view *pp_view_find_or_create(struct pp_cache *cache)
@@ -273,6 +299,49 @@ bool pp_view_prepare(struct pp_view *view)
     if (slab)
         pp_arena_add_slab(&view->leases, slab);
     return slab;
+}
+
+struct pp_slab *pp_view_map_more_leases(void)
+{
+    struct pp_slab *slab = pp_slab_map(FIXED_SLAB_SIZE);
+
+    /* A page fault can wait as mmap() does. The first page has the slab's header. */
+    if (slab)
+        memset((char *)slab + pp_page_size, 0, FIXED_SLAB_SIZE - pp_page_size);
+    return slab;
+}
+
+struct pp_view *pp_view_open_fixed(struct pp_cache *cache)
+{
+    struct pp_view *view = add_view(cache, &no_thread);
+
+    if (!view)
+        return NULL;
+    struct pp_slab *slab =
+        pp_index_reserve(&view->index, FIXED_INDEX_LEASES) ? pp_view_map_more_leases() : NULL;
+    if (!slab) {
+        end_view(view);
+        return NULL;
+    }
+    pp_arena_add_slab(&view->leases, slab);
+    return view;
+}
+
+void pp_view_close_fixed(struct pp_view *view)
+{
+    end_view(view);
+}
+
+bool pp_view_make_room_in_fixed(struct pp_view *view)
+{
+    collect(view, 1);
+    while (view->index.leases >= FIXED_INDEX_LEASES) {
+        pinpool_reg_t *lease = pp_index_take(&view->index, &view->next_to_replace);
+        if (lease)
+            give_up_lease(lease);
+    }
+    collect(view, 1);
+    return !pp_arena_is_empty(&view->leases);
 }
 
 void pp_views_close(struct pp_cache *cache)

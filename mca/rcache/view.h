@@ -34,6 +34,7 @@ struct pp_view {
     struct pp_lease_index index;
     struct pp_arena leases;
     _Atomic uint64_t own_hits;
+    size_t next_to_replace; /* in a fixed view's index */
 
     /* Under the mutex. The view is freed by the later of its thread and its cache to let go. */
     _Atomic(struct pp_cache *) cache; /* NULL once that is closed; the thread reads it unlocked */
@@ -92,12 +93,28 @@ bool pp_view_prepare(struct pp_view *view);
 void pp_view_free(struct pp_view *view);
 void pp_views_close(struct pp_cache *cache);
 
+/*
+ * A fixed view serves callers that must never wait. It belongs to no thread: its users take turns
+ * under a lock of their own, and "the view's thread" is whoever has that lock. Its tables are
+ * mapped beforehand, because mmap() waits for any thread that is faulting in a large buffer to pin
+ * it.
+ */
+
+/* NULL if there is no memory. It is closed before its cache; held leases stay good. */
+struct pp_view *pp_view_open_fixed(struct pp_cache *cache);
+void pp_view_close_fixed(struct pp_view *view);
+/* For a view whose arena is empty since so many leases are held. NULL if there is no memory. */
+struct pp_slab *pp_view_map_more_leases(void);
+
 /* Under the mutex. */
 
 /* The hits of the cache's views. */
 uint64_t pp_views_sum_hits(struct pp_cache *cache);
 /* By the view's thread: recycles a slice of its detached leases. */
 void pp_view_collect(struct pp_view *view);
+/* By the view's thread: makes room for one more lease in a few steps. False if that is not enough.
+ */
+bool pp_view_make_room_in_fixed(struct pp_view *view);
 /* Takes the view out of its cache if its thread has ended and its last lease is detached. The
    caller then frees it. */
 bool pp_view_unlink_if_spent(struct pp_view *view);

@@ -73,6 +73,8 @@ void pp_monitor_wait_for_gate(void);
 /* The same, without retesting a monitor that is in doubt. That is not enough for a look-up. But it
    does not call the dynamic loader, so the allocator's lock may be held. */
 void pp_monitor_deliver_queued(void);
+/* For a caller that must not wait: whether the cache already knows of every finished release. */
+bool pp_monitor_has_caught_up(const struct pp_monitor_stack *stack);
 
 /* A release that the program reports. Works with any stack, even an empty one. */
 void pp_monitor_report(uintptr_t start, uintptr_t end);

@@ -134,6 +134,14 @@ uint32_t pp_monitors_working(uint32_t set)
     return set & ~failed;
 }
 
+/* A monitor is in `failed` only while its part of the gate is raised. */
+bool pp_monitors_gate_is_passable(void)
+{
+    uint32_t set = failed;
+
+    return pp_monitor_gate == (unsigned)__builtin_popcount(set) && failed == set;
+}
+
 uint32_t pp_monitors_async(uint32_t set)
 {
     return set & async;

@@ -46,6 +46,8 @@ uint32_t pp_monitors_enrolled(void);
 uint32_t pp_monitors_running(void);
 /* Those of the set that have not failed a retest. */
 uint32_t pp_monitors_working(uint32_t set);
+/* Whether the gate is down, or raised only by monitors that have failed. */
+bool pp_monitors_gate_is_passable(void);
 uint32_t pp_monitors_async(uint32_t set);
 bool pp_monitors_are_quiet(uint32_t set);
 

@@ -213,3 +213,10 @@ bool pp_monitor_is_quiet(const struct pp_monitor_stack *stack)
 {
     return pp_monitors_are_quiet(pp_monitors_working(stack->members));
 }
+
+/* The kernel says "quiet" as soon as an event has been read, so the gate is looked at second. */
+bool pp_monitor_has_caught_up(const struct pp_monitor_stack *stack)
+{
+    return (!pp_monitor_must_ask(stack) || pp_monitor_is_quiet(stack)) &&
+           pp_monitors_gate_is_passable();
+}
