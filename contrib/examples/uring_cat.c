@@ -14,6 +14,12 @@
 
 enum { BUFFER_SIZE = 256 * 1024 };
 
+#ifdef IORING_SETUP_DEFER_TASKRUN /* from liburing 2.3 */
+#define RING_FLAGS (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN)
+#else
+#define RING_FLAGS 0
+#endif
+
 static void fail(const char *reason)
 {
     (void)fprintf(stderr, "uring_cat: %s\n", reason);
@@ -65,7 +71,9 @@ int main(void)
     struct io_uring ring;
     pinpool_t *pool;
 
-    if (!buffer || io_uring_queue_init(1, &ring, 0) != 0)
+    /* Kernels before 6.1 lack the flags. */
+    if (!buffer ||
+        (io_uring_queue_init(1, &ring, RING_FLAGS) != 0 && io_uring_queue_init(1, &ring, 0) != 0))
         fail("cannot set up io_uring");
     if (pinpool_uring_open(&ring, NULL, &pool) != 0)
         fail(pinpool_last_error());
@@ -73,6 +81,7 @@ int main(void)
     for (int length; (length = transfer(pool, STDIN_FILENO, buffer, BUFFER_SIZE)) > 0;) {
         for (int done = 0; done < length;)
             done += transfer(pool, STDOUT_FILENO, buffer + done, length - done);
+        pinpool_progress(pool); /* on such a ring, this is what unpins memory that was freed */
     }
 
     pinpool_close(pool);

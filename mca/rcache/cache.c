@@ -99,6 +99,8 @@ static void drop_every_entry(struct pp_cache *cache)
         while (entry->leases)
             pp_lease_detach(entry->leases);
     }
+    if (pp_cache_is_bound_elsewhere(cache))
+        pp_cache_forget_dead(cache);
     do
         pp_cache_finish_unpinning(cache);
     while (pp_device_has_call(cache->config.device, pp_cache_account(cache, PP_TIER_POOL),

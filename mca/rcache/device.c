@@ -33,7 +33,8 @@ static void retry_if_due(struct pp_cache *cache)
         cache->next_retry = now + RETRY_INTERVAL_MS * PP_NS_PER_MS;
     if (due) {
         pp_cache_retry_stuck(cache);
-        pp_cache_settle_if_owed(cache);
+        if (!cache->config.is_bound_thread)
+            pp_cache_settle_if_owed(cache);
     }
 }
 
@@ -47,8 +48,13 @@ bool pp_work_do_slice(struct pp_cache *cache, bool may_call_driver)
         retry_if_due(cache);
         more |= pp_cache_has_dead(cache);
     }
+    /* A bound cache's refunds cannot be hurried, so the worker waits for them and not its thread.
+     */
+    if (!may_call_driver && cache->config.is_bound_thread)
+        pp_cache_settle_if_owed(cache);
     bool needs_driver = pp_cache_has_dead(cache) || pp_cache_has_failed_work(cache);
-    bool needs_worker = cache->to_look_at.first || (needs_driver && !cache->config.owner_only);
+    bool needs_worker = cache->to_look_at.first || (needs_driver && !cache->config.owner_only) ||
+                        (cache->unsettled.objects && cache->config.is_bound_thread);
 
     atomic_store_explicit(&cache->has_work, needs_driver, memory_order_relaxed);
     if (!needs_worker && cache->with_work.next) {

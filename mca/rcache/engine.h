@@ -15,6 +15,9 @@
 /* A long job releases the mutex after this many entries or leases, which take about 0.1 ms. */
 #define PP_SLICE 512
 
+/* How long a request waits for a pool whose owner must do the unpinning. */
+#define PP_WAIT_FOR_OWNER_MS 100
+
 /* An invalidation asks each of the first few caches. Any further ones also list their entries in
    one shared tree, so that its cost does not grow with the number of pools. */
 #define PP_CACHES_ASKED_DIRECTLY 8
@@ -156,6 +159,12 @@ static inline bool pp_cache_draws_on(const struct pp_cache *cache, const struct 
            pp_cache_account(cache, PP_TIER_NODE) == account;
 }
 
+static inline bool pp_cache_is_bound_elsewhere(const struct pp_cache *cache)
+{
+    return PP_UNLIKELY(cache->config.is_bound_thread) &&
+           !cache->config.is_bound_thread(cache->config.driver->context);
+}
+
 static inline bool pp_cache_has_dead(const struct pp_cache *cache)
 {
     return !pp_list_is_empty(&cache->dead);
@@ -211,10 +220,13 @@ void pp_stopwatch_stop(struct pp_stopwatch *stopwatch, uint64_t started, uint64_
 
 /* entry.c has entry.h, and view.c has view.h. */
 
-/* unpin.c. Each unlocks, except pp_cache_forget_debt(). */
+/* unpin.c. Each unlocks, except the two that forget. A cache that is bound to another thread unpins
+   nothing, and keeps the work for that thread. */
 
 /* Takes late refunds, which have come or never will, out of the accounts' dying amounts. */
 void pp_cache_forget_debt(struct pp_cache *cache, struct pinpool_amount amount);
+/* For a forced close that cannot call the driver: frees the dead entries, still pinned. */
+void pp_cache_forget_dead(struct pp_cache *cache);
 /* Unpins up to that many dead entries, the most recently dead first. False if there was none. */
 bool pp_cache_unpin(struct pp_cache *cache, size_t count);
 /* There must be a dead entry. */
@@ -246,6 +258,7 @@ struct pp_search {
     uint64_t rounds;
     uint64_t most_objects; /* that the account was seen to hold */
     bool retried;
+    bool takes_from_threads; /* it may evict from caches that are bound to other threads */
     struct pinpool_amount handed_over; /* evicted, and left for another thread to unpin */
 };
 
@@ -259,6 +272,8 @@ static inline struct pp_search pp_search_by(struct pp_cache *cache, enum pp_tier
    device, so that a slow device holds up no other. */
 static inline bool pp_search_may_call(const struct pp_search *search, const struct pp_cache *cache)
 {
+    if (PP_UNLIKELY(cache->config.is_bound_thread))
+        return search->cache && !pp_cache_is_bound_elsewhere(cache);
     return cache == search->cache ||
            (!cache->config.owner_only && (search->cache || cache->config.device == search->device));
 }

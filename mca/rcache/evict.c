@@ -22,8 +22,10 @@ bool pp_search_may_evict_from(const struct pp_search *search, const struct pp_ca
         return false;
     if (cache == search->cache || !search->cache)
         return true;
-    return search->cache->config.shares_lru && cache->config.shares_lru &&
-           !cache->config.owner_only;
+    if (!search->cache->config.shares_lru || !cache->config.shares_lru)
+        return false;
+    return pp_search_may_call(search, cache) ||
+           (cache->config.is_bound_thread && search->takes_from_threads);
 }
 
 /* An entry that thousands of threads have used takes as much effort as many ordinary ones. */

@@ -216,6 +216,8 @@ int pp_miss_make_entry(struct pp_miss *miss)
     uint64_t max_length = cache->config.driver->max_length;
     bool listed = miss->cacheable || is_listed_while_in_use(miss);
 
+    if (pp_cache_is_bound_elsewhere(cache))
+        return pp_miss_fail(miss, PP_FAILED_THREAD, -EEXIST);
     if (max_length && miss->request.end - miss->request.start > max_length)
         return pp_miss_fail(miss, PP_FAILED_TOO_LONG, -E2BIG);
     miss->entry = pp_entry_create(cache, &miss->request, listed ? PP_PENDING : PP_PENDING_RETIRED,

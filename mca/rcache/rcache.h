@@ -9,6 +9,7 @@
 
 #include "mca/budget/account.h"
 #include "mca/monitor/base/monitor.h"
+#include "mca/pin/base/pin.h"
 #include "mca/rcache/counters.h"
 
 struct pp_cache;
@@ -49,6 +50,9 @@ struct pp_cache_config {
     bool shares_lru;
     bool may_overdraw; /* the budget bounds idle registrations only */
     bool owner_only;   /* the driver may be called only from calls on this cache */
+    /* NULL, or the cache is also bound to one thread, which alone may pin and unpin. The driver's
+       settle must then be safe on any thread. */
+    pp_thread_test is_bound_thread;
     const struct pp_chunk_calls *chunks;
     void *owner;
 };
@@ -80,6 +84,7 @@ enum pp_failure_cause {
     PP_FAILED_DEVICE_FULL,
     PP_FAILED_DEVICE,
     PP_FAILED_NO_MEMORY, /* for the cache's own tables */
+    PP_FAILED_THREAD,    /* the cache is bound to another */
 };
 
 struct pp_failure {

@@ -5,9 +5,6 @@
 
 #include <errno.h>
 
-/* How long another process's request waits for a pool whose owner must do the unpinning. */
-#define WAIT_FOR_OWNER_NS (100 * PP_NS_PER_MS)
-
 /* The objects of one connection: a queue pair, two completion queues, and one to spare. */
 #define OBJECTS_OF_A_CONNECTION 4
 /* Each attempt frees twice as much as the one before, so this many have freed everything. */
@@ -21,7 +18,7 @@ void pp_device_shed(struct pp_device *device, struct pinpool_amount wanted)
     struct pinpool_amount target = device->account->unpinned;
     pp_search_free(&search, wanted);
     pp_amount_add(&target, pp_amount_min(wanted, search.handed_over));
-    uint64_t deadline = pp_now_ns() + WAIT_FOR_OWNER_NS;
+    uint64_t deadline = pp_now_ns() + PP_WAIT_FOR_OWNER_MS * PP_NS_PER_MS;
     while (!pp_amount_covers(device->account->unpinned, target) &&
            pp_engine_wait_for_progress_until(deadline))
         continue;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making room in an account. pp_search_step() lists the ways, cheapest first. */
 #include "mca/rcache/engine.h"
+#include "opal/util/thread.h"
 
 /* A search needs at most two rounds for each registration: one evicts it, and one waits for its
    refund. It gives up this many rounds later, or threads that take the room as fast as it is freed
@@ -191,10 +192,31 @@ static bool evict(struct pp_search *search, struct pinpool_amount wanted)
     return pp_search_evict(search, wanted);
 }
 
-static PP_NOINLINE bool try_last_resorts(struct pp_search *search)
+/* With a ring for each thread, one pool's idle entries would otherwise starve the others for good.
+   So they are evicted, and their own thread has a moment to unpin them. */
+static bool take_from_threads(struct pp_search *search, struct pinpool_amount wanted)
+{
+    const struct pp_account *account = search->account;
+    struct pinpool_amount missing = pp_amount_excess(wanted, account->dying);
+    uint64_t unpinned = account->unpinned.objects;
+
+    search->takes_from_threads = true;
+    if (!account->dying.objects || !pp_amount_is_zero(missing))
+        pp_search_evict(search, missing);
+    search->takes_from_threads = false;
+    if (!search->handed_over.objects)
+        return account->unpinned.objects != unpinned;
+    uint64_t deadline = pp_now_ns() + PP_WAIT_FOR_OWNER_MS * PP_NS_PER_MS;
+    while (account->unpinned.objects == unpinned && account->dying.objects &&
+           pp_engine_wait_for_progress_until(deadline))
+        continue;
+    return account->unpinned.objects != unpinned || await_others(search);
+}
+
+static PP_NOINLINE bool try_last_resorts(struct pp_search *search, struct pinpool_amount wanted)
 {
     return look_again(search) || await_others(search) || release_all_unused_chunks(search) ||
-           retry_what_failed(search);
+           retry_what_failed(search) || (search->cache && take_from_threads(search, wanted));
 }
 
 /* A quick no, for the usual miss. An owner_only cache can have work and yet not be in its device's
@@ -220,7 +242,7 @@ bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)
         return true;
     if (!pp_list_is_empty(&search->device->with_chunks) && release_empty_chunks(search))
         return true;
-    return evict(search, wanted) || try_last_resorts(search);
+    return evict(search, wanted) || try_last_resorts(search, wanted);
 }
 
 bool pp_search_free(struct pp_search *search, struct pinpool_amount wanted)

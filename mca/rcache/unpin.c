@@ -76,10 +76,24 @@ static bool unpin(struct pp_cache *cache, struct pp_entry *entry)
     return unpinned;
 }
 
+void pp_cache_forget_dead(struct pp_cache *cache)
+{
+    while (pp_cache_has_dead(cache)) {
+        struct pp_entry *entry = pp_entry_of_link(cache->dead.next);
+
+        pp_entry_change(cache, entry, PP_UNPIN_BEGUN);
+        pp_entry_change(cache, entry, PP_UNPIN_SUCCEEDED);
+    }
+}
+
 bool pp_cache_unpin(struct pp_cache *cache, size_t count)
 {
     bool any = pp_cache_has_dead(cache);
 
+    if (any && pp_cache_is_bound_elsewhere(cache)) {
+        pp_work_request(cache);
+        return false;
+    }
     for (; count && pp_cache_has_dead(cache); count--)
         unpin(cache, pp_entry_of_link(cache->dead.previous));
     return any;
@@ -87,14 +101,17 @@ bool pp_cache_unpin(struct pp_cache *cache, size_t count)
 
 void pp_cache_unpin_oldest(struct pp_cache *cache)
 {
-    unpin(cache, pp_entry_of_link(cache->dead.next));
+    if (pp_cache_is_bound_elsewhere(cache))
+        pp_work_request(cache);
+    else
+        unpin(cache, pp_entry_of_link(cache->dead.next));
 }
 
 bool pp_cache_retry_stuck(struct pp_cache *cache)
 {
     bool any = false;
 
-    if (cache->retrying || pp_list_is_empty(&cache->stuck))
+    if (cache->retrying || pp_list_is_empty(&cache->stuck) || pp_cache_is_bound_elsewhere(cache))
         return false;
     /* Only this thread takes entries out now, and one that fails again goes to the end. */
     const struct pp_link *last = cache->stuck.previous;

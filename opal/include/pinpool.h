@@ -5,7 +5,8 @@
  * Calls return 0 or a negative errno and write their outputs on success only. After a failure,
  * pinpool_last_error() gives its cause in one sentence. Every call may be made from any thread,
  * but none on a pool that is being closed, and none is a cancellation point. In a forked child, the
- * parent's pools give -ESTALE, but releasing and closing succeed and do nothing.
+ * parent's pools give -ESTALE, but releasing and closing succeed and do nothing. For an io_uring
+ * that only one thread may call, see <pinpool/uring.h>.
  */
 #ifndef PINPOOL_H
 #define PINPOOL_H

@@ -84,6 +84,9 @@ void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int e
         (void)snprintf(text, size,
                        "the range is not all mapped, or is not writable although a right to "
                        "write needs that");
+    else if (failure->cause == PP_FAILED_THREAD)
+        (void)snprintf(text, size,
+                       PP_BOUND_ELSEWHERE ", which can use only what is already pinned");
     else if (failure->cause == PP_FAILED_NO_MEMORY)
         (void)snprintf(text, size, "out of memory for the cache's own tables");
     else

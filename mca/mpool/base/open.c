@@ -42,7 +42,9 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .caching = pool->caching,
         .shares_lru = pool->resource->node.policy->pools_share_lru,
         .may_overdraw = pp_mca_number(mca, "mpool_base_budget_binds") == PP_BUDGET_BINDS_IDLE,
-        .owner_only = pp_mca_number(mca, "mpool_base_device_calls") == PP_DEVICE_CALLS_OWNER,
+        .owner_only = pool->is_bound_thread ||
+                      pp_mca_number(mca, "mpool_base_device_calls") == PP_DEVICE_CALLS_OWNER,
+        .is_bound_thread = pool->is_bound_thread,
         .merging = pp_mca_number(mca, "mpool_base_merge"),
         .chunks = &pp_pool_chunk_calls,
         .owner = pool,
@@ -92,7 +94,7 @@ static void dismantle(struct pp_pool *pool, bool close_device)
 }
 
 static int open_with(const struct pp_mca *mca, const struct pinpool_device *device,
-                     pinpool_t **handle)
+                     pp_thread_test is_bound_thread, pinpool_t **handle)
 {
     struct pp_cache *cache = pp_cache_allocate(sizeof(struct pp_pool));
 
@@ -100,6 +102,7 @@ static int open_with(const struct pp_mca *mca, const struct pinpool_device *devi
         return pp_fail(-ENOMEM, "out of memory while opening a pool");
     struct pp_pool *pool = pp_cache_owner_space(cache);
     pool->cache = cache;
+    pool->is_bound_thread = is_bound_thread;
     int error = build(pool, mca, device);
     if (error)
         dismantle(pool, !device);
@@ -108,7 +111,8 @@ static int open_with(const struct pp_mca *mca, const struct pinpool_device *devi
     return error;
 }
 
-int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
+static int open_pool(const struct pinpool_device *device, pp_thread_test is_bound_thread,
+                     const char *const *params, pinpool_t **pool)
 {
     PP_NO_CANCELLATION;
     struct pp_mca *mca;
@@ -118,7 +122,7 @@ int pinpool_open(const struct pinpool_device *device, const char *const *params,
     int error = pp_mca_open(&pp_catalog, params, &mca);
     if (error)
         return error;
-    error = open_with(mca, device, pool);
+    error = open_with(mca, device, is_bound_thread, pool);
     if (error || pp_pool_of(*pool)->monitors_started)
         pp_mca_close(mca);
     else
@@ -126,14 +130,25 @@ int pinpool_open(const struct pinpool_device *device, const char *const *params,
     return error;
 }
 
-int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
-                        pinpool_t **pool)
+int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
 {
-    int error = pinpool_open(device, params, pool);
+    return open_pool(device, NULL, params, pool);
+}
+
+int pp_pool_open_bound(const struct pinpool_device *device, pp_thread_test is_bound_thread,
+                       const char *const *params, pinpool_t **pool)
+{
+    int error = open_pool(device, is_bound_thread, params, pool);
 
     if (error)
         device->close(device->context);
     return error;
+}
+
+int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
+                        pinpool_t **pool)
+{
+    return pp_pool_open_bound(device, NULL, params, pool);
 }
 
 static int close_pool(struct pp_pool *pool)
@@ -179,5 +194,9 @@ int pinpool_close(pinpool_t *pool)
                        "cannot close the pool: %zu registration(s) are still held; release them, "
                        "or call pinpool_close_force",
                        held);
+    if (needs_closing(pool) && pp_pool_is_bound_elsewhere(pp_pool_of(pool)))
+        return pp_fail(-EEXIST,
+                       "cannot close the pool: " PP_BOUND_ELSEWHERE "; close it there, or "
+                       "call pinpool_close_force, which leaves its pins until the ring is closed");
     return pinpool_close_force(pool);
 }

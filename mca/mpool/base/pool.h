@@ -14,6 +14,7 @@ struct pp_pool {
     struct pp_cache *cache;
     struct pinpool_device device; /* its strings are the pool's own copies */
     const char *pin_name;
+    pp_thread_test is_bound_thread; /* NULL unless only one thread may call the device */
     struct pp_estimate estimate;
     struct pp_resource *resource;
     struct pp_monitor_stack *monitors;
@@ -50,9 +51,29 @@ static inline int pp_pool_check(const pinpool_t *handle)
     return 0;
 }
 
+#define PP_BOUND_ELSEWHERE "the pool's io_uring takes calls from one thread, and this is another"
+
+static inline bool pp_pool_is_bound_elsewhere(const struct pp_pool *pool)
+{
+    return pool->is_bound_thread && !pool->is_bound_thread(pool->device.context);
+}
+
+/* pp_pool_check(), for a call whose whole job is to unpin. */
+static inline int pp_pool_check_thread(const pinpool_t *handle)
+{
+    int error = pp_pool_check(handle);
+
+    if (!error && pp_pool_is_bound_elsewhere(pp_pool_of(handle)))
+        return pp_fail(-EEXIST, PP_BOUND_ELSEWHERE "; make this call on the ring's thread");
+    return error;
+}
+
 /* open.c: opens a pool that takes the device over. If that fails, the device is closed. */
 int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
                         pinpool_t **pool);
+/* The same, for a device that may be bound to one thread. */
+int pp_pool_open_bound(const struct pinpool_device *device, pp_thread_test is_bound_thread,
+                       const char *const *params, pinpool_t **pool);
 
 /* device.c: fills in pool->device, from the caller's or from the best pin component. */
 int pp_pool_take_device(struct pp_pool *pool, const struct pp_mca *mca,

@@ -33,7 +33,7 @@ int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
 {
     PP_NO_CANCELLATION;
     int device_error;
-    int error = pp_pool_check(handle);
+    int error = pp_pool_check_thread(handle);
 
     if (error || !length)
         return error;
@@ -55,7 +55,7 @@ int pinpool_reclaim(pinpool_t *handle, size_t bytes, size_t registrations)
     struct pinpool_amount amount = {end_of(NULL, bytes), registrations};
     struct pp_failure failure;
     char cause[PP_MESSAGE_MAX];
-    int error = pp_pool_check(handle);
+    int error = pp_pool_check_thread(handle);
 
     if (error)
         return error;
@@ -74,7 +74,7 @@ int pinpool_make_room(pinpool_t *handle, int device_error, size_t bytes, unsigne
     uint64_t length = end_of(NULL, bytes);
     struct pp_failure failure;
     char cause[PP_MESSAGE_MAX];
-    int error = pp_pool_check(handle);
+    int error = pp_pool_check_thread(handle);
 
     if (error)
         return error;
@@ -94,7 +94,7 @@ int pinpool_make_room(pinpool_t *handle, int device_error, size_t bytes, unsigne
 
 int pinpool_progress(pinpool_t *pool)
 {
-    int error = pp_pool_check(pool);
+    int error = pp_pool_check_thread(pool);
 
     if (!error)
         pp_cache_progress((struct pp_cache *)pool);
@@ -104,7 +104,7 @@ int pinpool_progress(pinpool_t *pool)
 int pinpool_evict(pinpool_t *pool)
 {
     PP_NO_CANCELLATION;
-    int error = pp_pool_check(pool);
+    int error = pp_pool_check_thread(pool);
 
     if (error || pp_cache_evict((struct pp_cache *)pool))
         return error;

@@ -1,6 +1,7 @@
 if BUILD_pin_uring
 pkginclude_HEADERS += opal/include/pinpool/uring.h
 libinternal_la_SOURCES += \
+	%D%/issuer.c %D%/issuer.h \
 	%D%/refund.c %D%/refund.h \
 	%D%/ring.c %D%/ring.h \
 	%D%/slots.c %D%/slots.h \

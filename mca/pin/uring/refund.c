@@ -10,7 +10,9 @@
  * every slot emptied before it has been refunded.
  *
  * That call also blocks for as long as older I/O is pending, which may be for ever. So a helper
- * thread makes it, and the pool waits for the helper only until a deadline.
+ * thread makes it, and the pool waits for the helper only until a deadline. A ring that only one
+ * thread may call can have no helper, and its thread must not block, so there the timer is
+ * outwaited.
  */
 #include "mca/pin/uring/refund.h"
 
@@ -146,7 +148,7 @@ static int join_helper(struct pp_refunds *refunds)
     return (int)(intptr_t)result;
 }
 
-/* For a ring that has a file table of the caller's, or when no helper can be started. */
+/* For a ring that has a file table of the caller's, or that can have no helper. */
 static void wait_unhurried(struct pp_refunds *refunds)
 {
     uint64_t emptied = refunds->emptied;
@@ -155,10 +157,24 @@ static void wait_unhurried(struct pp_refunds *refunds)
     refunds->refunded = emptied;
 }
 
+static void note_refunded(struct pp_refunds *refunds, uint64_t count)
+{
+    pthread_mutex_lock(&refunds->mutex);
+    if (refunds->refunded < count)
+        refunds->refunded = count;
+    pthread_mutex_unlock(&refunds->mutex);
+}
+
 static int await_refunds(struct pp_refunds *refunds, uint64_t wanted)
 {
     int error = 0;
 
+    if (!refunds->may_hurry) {
+        if (refunds->refunded < wanted)
+            sleep_until(refunds->emptied_ns + UNHURRIED_REFUND_NS);
+        note_refunded(refunds, wanted);
+        return 0;
+    }
     pthread_mutex_lock(&refunds->mutex);
     while (refunds->refunded < wanted && error != -ETIMEDOUT) {
         error = refunds->helper_runs ? join_helper(refunds) : start_helper(refunds, hurry);
@@ -182,10 +198,13 @@ static void wait_for_ended_processes(struct pp_refunds *refunds)
     refunds->last_exit_wait_ns = now;
 }
 
-void pp_refunds_init(struct pp_refunds *refunds, const struct io_uring *ring, bool ring_is_own)
+void pp_refunds_init(struct pp_refunds *refunds, const struct io_uring *ring, bool ring_is_own,
+                     bool may_hurry)
 {
-    *refunds = (struct pp_refunds){
-        .ring = ring, .ring_is_own = ring_is_own, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *refunds = (struct pp_refunds){.ring = ring,
+                                   .ring_is_own = ring_is_own,
+                                   .may_hurry = may_hurry,
+                                   .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
 int pp_refunds_expect(struct pp_refunds *refunds)

@@ -14,6 +14,7 @@
 struct pp_refunds {
     const struct io_uring *ring;
     bool ring_is_own;
+    bool may_hurry;              /* false for a ring that a helper thread may not call */
     _Atomic uint64_t emptied;    /* slots emptied so far; counted only on a late kernel */
     _Atomic uint64_t emptied_ns; /* when the last one was emptied */
     _Atomic uint64_t refunded;   /* how many are known to be refunded; written under mutex */
@@ -27,10 +28,12 @@ struct pp_refunds {
     uint64_t helper_deadline_ns;
 };
 
-void pp_refunds_init(struct pp_refunds *refunds, const struct io_uring *ring, bool ring_is_own);
+void pp_refunds_init(struct pp_refunds *refunds, const struct io_uring *ring, bool ring_is_own,
+                     bool may_hurry);
 /* After emptying a slot: 0, or -EINPROGRESS if its refund comes later. */
 int pp_refunds_expect(struct pp_refunds *refunds);
-/* Waits for every refund that is expected by now. -ETIMEDOUT if I/O holds one up. */
+/* Waits for every refund that is expected by now. -ETIMEDOUT if I/O holds one up. Without
+   may_hurry, it only sleeps and does not call the ring. */
 int pp_refunds_settle(struct pp_refunds *refunds);
 /* The last call. If asked to, it removes the ring's buffer table. Pending I/O can hold that up too;
    the table then goes when the I/O ends. */

@@ -5,7 +5,9 @@
 #include "opal/util/pages.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +33,12 @@ struct cancel_request {
 };
 #define REGISTER_SYNC_CANCEL 24U
 #define CANCEL_ANY (1U << 2)
+
+/* Likewise IORING_REGISTER_USE_REGISTERED_RING. */
+#define USE_REGISTERED_RING (1U << 31)
+/* A thread has 16 registered rings. The highest numbers stand for them; no descriptor gets there.
+ */
+#define FIRST_REGISTERED_FD (INT_MAX - 15)
 
 int pp_ring_open(struct io_uring *ring, unsigned entries)
 {
@@ -68,8 +76,21 @@ int pp_ring_fd(const struct io_uring *ring, bool is_own)
     return is_own ? pp_fd_checked(ring->ring_fd) : ring->ring_fd;
 }
 
+int pp_ring_registered_fd(const struct io_uring *ring)
+{
+    int index; /* enter_ring_fd, which in liburing 2.1 is the padding after features */
+
+    memcpy(&index, (const char *)ring + offsetof(struct io_uring, features) + sizeof ring->features,
+           sizeof index);
+    return index >= 0 && index <= INT_MAX - FIRST_REGISTERED_FD ? FIRST_REGISTERED_FD + index : -1;
+}
+
 int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned count)
 {
+    if (fd >= FIRST_REGISTERED_FD) {
+        fd -= FIRST_REGISTERED_FD;
+        opcode |= USE_REGISTERED_RING;
+    }
     while (syscall(SYS_io_uring_register, fd, opcode, argument, count) < 0) {
         if (errno != EINTR)
             return -errno;

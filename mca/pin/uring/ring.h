@@ -15,6 +15,10 @@ void pp_ring_close(struct io_uring *ring);
 /* The descriptor to use. For a ring from pp_ring_open() that the program has closed, -1. */
 int pp_ring_fd(const struct io_uring *ring, bool is_own);
 
+/* For a ring whose only descriptor is registered to the calling thread: what to give the calls
+   below in place of a descriptor. */
+int pp_ring_registered_fd(const struct io_uring *ring);
+
 /* io_uring_register(), which unlike liburing's wrappers is safe beside the ring's user: those may
    go through a descriptor that is registered to one thread. */
 int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned count);

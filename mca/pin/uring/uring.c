@@ -3,6 +3,7 @@
 #include "mca/pin/uring/uring.h"
 
 #include "mca/pin/base/pin.h"
+#include "mca/pin/uring/issuer.h"
 #include "mca/pin/uring/refund.h"
 #include "mca/pin/uring/ring.h"
 #include "mca/pin/uring/slots.h"
@@ -12,13 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SETUP_SINGLE_ISSUER (1U << 12) /* IORING_SETUP_SINGLE_ISSUER, which liburing 2.1 lacks */
-#define MAX_ENTRIES 32768U             /* the kernel's limit */
+#define FEATURE_OF_LINUX_6_14 (1U << 16) /* IORING_FEAT_RW_ATTR */
+#define MAX_ENTRIES 32768U               /* the kernel's limit */
 
 struct uring {
     struct io_uring *ring; /* the caller's, or own_ring */
     struct io_uring own_ring;
     bool table_is_on_loan; /* ours, on the caller's ring */
+    struct pp_issuer issuer;
     struct pp_slots slots;
     struct pp_refunds refunds;
 };
@@ -28,8 +30,20 @@ static bool owns_ring(const struct uring *uring)
     return uring->ring == &uring->own_ring;
 }
 
+static bool has_issuer(const struct uring *uring)
+{
+    return uring->issuer.ring;
+}
+
+static bool is_issuer(void *context)
+{
+    return pp_issuer_is_caller(&((struct uring *)context)->issuer);
+}
+
 static int ring_fd(const struct uring *uring)
 {
+    if (has_issuer(uring) && uring->ring->ring_fd < 0)
+        return pp_ring_registered_fd(uring->ring);
     return pp_ring_fd(uring->ring, owns_ring(uring));
 }
 
@@ -97,6 +111,14 @@ static int settle(void *context)
     return pp_refunds_settle(&uring->refunds);
 }
 
+/* Before Linux 6.13, removing a table waits for the pending I/O on fixed buffers and files. An
+   issuer would wait for itself, so its ring keeps the empty table. */
+static void remove_issuers_table(struct uring *uring)
+{
+    if ((uring->ring->features & FEATURE_OF_LINUX_6_14) && is_issuer(uring))
+        pp_ring_register(ring_fd(uring), IORING_UNREGISTER_BUFFERS, NULL, 0);
+}
+
 static void close_device(void *context)
 {
     struct uring *uring = context;
@@ -104,7 +126,9 @@ static void close_device(void *context)
     /* A helper that waits for the I/O would keep the ring open, and so the I/O pending. */
     if (owns_ring(uring) && uring->refunds.helper_runs)
         pp_ring_cancel_all(ring_fd(uring));
-    pp_refunds_finish(&uring->refunds, uring->table_is_on_loan);
+    pp_refunds_finish(&uring->refunds, uring->table_is_on_loan && !has_issuer(uring));
+    if (uring->table_is_on_loan && has_issuer(uring))
+        remove_issuers_table(uring);
     if (owns_ring(uring))
         pp_ring_close(uring->ring);
     free(uring);
@@ -120,6 +144,14 @@ static int open_own_ring(struct io_uring *ring, unsigned entries)
     return error ? pp_fail(error, "cannot create an io_uring: %s", strerror(-error)) : 0;
 }
 
+static int explain_table_error(int error, const char *verb)
+{
+    if (error == -EEXIST)
+        return pp_fail(error, "the ring has IORING_SETUP_SINGLE_ISSUER and belongs to another "
+                              "thread; open the pool on that thread");
+    return pp_fail(error, "cannot %s the buffer table: %s", verb, strerror(-error));
+}
+
 static int create_table(struct uring *uring)
 {
     int error = pp_ring_create_table(ring_fd(uring), uring->slots.count);
@@ -130,7 +162,7 @@ static int create_table(struct uring *uring)
     if (error == -EINVAL)
         return pp_fail(-EOPNOTSUPP, "io_uring has no empty buffer slots before Linux 5.13");
     if (error)
-        return pp_fail(error, "cannot create a buffer table: %s", strerror(-error));
+        return explain_table_error(error, "create");
     uring->table_is_on_loan = !owns_ring(uring);
     return 0;
 }
@@ -144,7 +176,7 @@ static int describe(struct uring *uring, struct pinpool_device *device)
     if (error == -ENXIO || error == -EINVAL)
         return pp_fail(-EINVAL, "the ring has no buffer table with a slot %u", last);
     if (error)
-        return pp_fail(error, "cannot use the buffer table: %s", strerror(-error));
+        return explain_table_error(error, "use");
     *device = (struct pinpool_device){
         .struct_size = sizeof *device,
         .name = "uring",
@@ -183,7 +215,8 @@ static int open_device(const struct layout *layout, struct pinpool_device *devic
     uring->ring = layout->ring ? layout->ring : &uring->own_ring;
     uring->slots.first = layout->first_slot;
     uring->slots.count = layout->slot_count;
-    pp_refunds_init(&uring->refunds, uring->ring, owns_ring(uring));
+    pp_issuer_init(&uring->issuer, uring->ring);
+    pp_refunds_init(&uring->refunds, uring->ring, owns_ring(uring), !has_issuer(uring));
 
     error = layout->has_table ? 0 : create_table(uring);
     if (!error)
@@ -233,9 +266,6 @@ static int open_on_callers_ring(const struct layout *layout, struct pinpool_devi
 {
     if (!layout->ring)
         return pp_fail(-EINVAL, "no ring was given");
-    if (layout->ring->flags & SETUP_SINGLE_ISSUER)
-        return pp_fail(-EINVAL, "a pool unpins from any thread, which a ring with "
-                                "IORING_SETUP_SINGLE_ISSUER forbids");
     return open_device(layout, device);
 }
 
@@ -258,6 +288,11 @@ int pp_uring_device_on_slots(struct io_uring *ring, unsigned first, unsigned cou
                        "at most %u",
                        count, first, PP_URING_MAX_SLOTS);
     return open_on_callers_ring(&layout, device);
+}
+
+pp_thread_test pp_uring_thread_test(const struct pinpool_device *device)
+{
+    return has_issuer(device->context) ? is_issuer : NULL;
 }
 
 struct io_uring *pp_uring_ring_of(const struct pinpool_device *device)

@@ -2,6 +2,10 @@
 /*
  * Pools that pin memory as io_uring fixed buffers. A pool changes slots of the ring's buffer table,
  * from any thread, and never touches the submission or completion queue.
+ *
+ * A ring with IORING_SETUP_SINGLE_ISSUER is called only on its own thread. Call pinpool_progress()
+ * from that thread's loop, which unpins what the cache has given up. Other threads may have hits and
+ * release; what would pin, unpin or close gives them -EEXIST.
  */
 #ifndef PINPOOL_URING_H
 #define PINPOOL_URING_H
@@ -14,8 +18,8 @@ extern "C" {
 
 struct io_uring;
 
-/* Opens a pool on the caller's ring, which must outlive it and not be IORING_SETUP_SINGLE_ISSUER.
-   The pool creates the ring's buffer table, and removes it at close. -EBUSY if there is one. */
+/* Opens a pool on the caller's ring, which must outlive it. The pool creates the ring's buffer
+   table, and removes it at close. -EBUSY if there is one. */
 PINPOOL_API int pinpool_uring_open(struct io_uring *ring, const char *const *params,
                                    pinpool_t **pool);
 

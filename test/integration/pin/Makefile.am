@@ -16,6 +16,18 @@ GUEST_TESTS += %D%/test_uring
 %C%_test_uring_CPPFLAGS = $(AM_CPPFLAGS) $(URING_CFLAGS)
 %C%_test_uring_LDADD = $(PIN_TEST_LIBS) $(URING_LIBS)
 %C%_test_uring_LDFLAGS = -no-install
+
+check_PROGRAMS += %D%/test_issuer %D%/test_issuer_sharing
+HOST_TESTS += %D%/test_issuer %D%/test_issuer_sharing
+GUEST_TESTS += %D%/test_issuer
+%C%_test_issuer_SOURCES = %D%/test_issuer.c %D%/issuer.c %D%/issuer.h
+%C%_test_issuer_CPPFLAGS = $(AM_CPPFLAGS) $(URING_CFLAGS)
+%C%_test_issuer_LDADD = $(PIN_TEST_LIBS) $(URING_LIBS)
+%C%_test_issuer_LDFLAGS = -no-install
+%C%_test_issuer_sharing_SOURCES = %D%/test_issuer_sharing.c %D%/issuer.c %D%/issuer.h
+%C%_test_issuer_sharing_CPPFLAGS = $(AM_CPPFLAGS) $(URING_CFLAGS)
+%C%_test_issuer_sharing_LDADD = $(PIN_TEST_LIBS) $(URING_LIBS)
+%C%_test_issuer_sharing_LDFLAGS = -no-install
 endif
 
 if BUILD_pin_verbs

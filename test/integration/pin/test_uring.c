@@ -151,19 +151,6 @@ TEST(bad_arguments_are_explained_and_leave_the_ring_usable)
     assert_ok(pinpool_close(pool));
 }
 
-TEST(a_ring_for_one_thread_is_refused)
-{
-    const unsigned single_issuer = 1U << 12;
-    struct io_uring ring;
-    pinpool_t *pool;
-
-    if (io_uring_queue_init(8, &ring, single_issuer) != 0)
-        skip_for_lack_of("io_uring on Linux 6.0");
-    assert_int_equal(pinpool_uring_open(&ring, NULL, &pool), -EINVAL);
-    assert_contains(pinpool_last_error(), "SINGLE_ISSUER");
-    io_uring_queue_exit(&ring);
-}
-
 TEST(read_only_memory_is_refused_with_the_reason)
 {
     pinpool_t *pool = open_pool(NULL);
@@ -326,7 +313,6 @@ int main(void)
         PIN_TEST(the_callers_ring_gets_no_completion_and_is_left_as_it_was),
         PIN_TEST(a_pool_keeps_to_its_slots_of_the_callers_table),
         PIN_TEST(bad_arguments_are_explained_and_leave_the_ring_usable),
-        PIN_TEST(a_ring_for_one_thread_is_refused),
         PIN_TEST(read_only_memory_is_refused_with_the_reason),
         PIN_TEST(the_longest_buffer_is_what_the_kernel_allows),
         PIN_TEST(a_child_does_not_share_the_pools_ring),
