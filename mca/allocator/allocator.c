@@ -5,7 +5,8 @@
  *  1. The thread's cache, with no lock. Only blocks of a size class are cached.
  *  2. The central store, under the central lock.
  *  3. A new chunk, under the growth lock: of the usual length, and if the owner cannot pin that
- *     much, ever shorter ones, down to what the block needs.
+ *     much, ever shorter ones, down to what the block needs. Where hugetlb pages are preferred,
+ *     all those lengths are tried with them first.
  *  4. The room that all threads' caches take up.
  *  5. The shortest chunk again, as the owner's last try, which may wait for other processes.
  *
@@ -37,6 +38,7 @@ struct pp_allocator {
        and held while the owner pins. The owner may then trim, so trimming must not take it. */
     pthread_mutex_t growth_lock;
     struct pp_chunk_source source;
+    bool fallback_logged; /* under the growth lock */
     struct pp_central central;
 };
 
@@ -134,6 +136,47 @@ bool pp_allocator_trim(struct pp_allocator *allocator)
     return any;
 }
 
+static int lock_growth(struct pp_allocator *allocator)
+{
+    if (pthread_mutex_lock(&allocator->growth_lock) == EDEADLK)
+        return pp_fail(-EDEADLK, "a device's callback cannot allocate from its own pool");
+    return 0;
+}
+
+int pp_allocator_hold_chunks(struct pp_allocator *allocator)
+{
+    int error = lock_growth(allocator);
+
+    if (error)
+        return error;
+    pthread_mutex_lock(&allocator->central.lock);
+    pp_central_hold_chunks(&allocator->central);
+    pthread_mutex_unlock(&allocator->central.lock);
+    return 0;
+}
+
+void pp_allocator_let_go_of_chunks(struct pp_allocator *allocator)
+{
+    pthread_mutex_lock(&allocator->central.lock);
+    pp_central_let_go_of_chunks(&allocator->central);
+    pthread_mutex_unlock(&allocator->central.lock);
+    pthread_mutex_unlock(&allocator->growth_lock);
+}
+
+const struct pp_interval *pp_allocator_next_chunk(const struct pp_allocator *allocator,
+                                                  const struct pp_interval *chunk)
+{
+    return pp_interval_first_overlap(&allocator->central.by_address, chunk ? chunk->end : 0,
+                                     UINTPTR_MAX);
+}
+
+void pp_allocator_lower_budget(struct pp_allocator *allocator, uint64_t budget_bytes)
+{
+    struct pp_allocator_owner *owner = &allocator->source.owner;
+
+    owner->budget_bytes = PP_MIN(owner->budget_bytes, budget_bytes);
+}
+
 /* Under the central lock. */
 static bool carve(struct pp_allocator *allocator, const struct request *request, void **result)
 {
@@ -150,15 +193,16 @@ static bool carve(struct pp_allocator *allocator, const struct request *request,
 }
 
 static int carve_from_new_chunk(struct pp_allocator *allocator, const struct request *request,
-                                size_t length, bool last_try, void **block)
+                                const struct pp_chunk_order *order, void **block)
 {
-    size_t usual = pp_chunk_usual_length(&allocator->source, allocator->central.bytes);
+    size_t usual =
+        pp_chunk_usual_length(&allocator->source, allocator->central.bytes, order->hugetlb);
     struct pp_chunk *chunk;
-    int error = pp_chunk_create(&allocator->source, length, request->alignment, last_try, &chunk);
+    int error = pp_chunk_create(&allocator->source, order, &chunk);
 
     if (error)
         return error;
-    chunk->oversized = length > usual && request->length > length / 2;
+    chunk->oversized = order->length > usual && request->length > order->length / 2;
     /* Add and carve under one hold of the lock, or a trim could take the empty chunk away. */
     pthread_mutex_lock(&allocator->central.lock);
     pp_central_add_chunk(&allocator->central, chunk);
@@ -188,22 +232,58 @@ static bool is_shortage(int error)
     return error == -EAGAIN || error == -E2BIG || error == -ENOMEM;
 }
 
+static struct pp_chunk_order shortest_order(const struct request *request, bool hugetlb,
+                                            bool last_try)
+{
+    return (struct pp_chunk_order){pp_round_up(request->length, pp_chunk_page_size(hugetlb)),
+                                   request->alignment, hugetlb, last_try};
+}
+
+/* Step 3. */
+static int carve_from_ever_shorter_chunks(struct pp_allocator *allocator,
+                                          const struct request *request, bool hugetlb, void **block)
+{
+    struct pp_chunk_order order = shortest_order(request, hugetlb, false);
+    size_t shortest = order.length;
+    size_t page = pp_chunk_page_size(hugetlb);
+
+    order.length = PP_MAX(
+        pp_chunk_usual_length(&allocator->source, allocator->central.bytes, hugetlb), shortest);
+    int error = carve_from_new_chunk(allocator, request, &order, block);
+    while (is_shortage(error) && order.length > shortest) {
+        order.length = PP_MAX(order.length / 2 / page * page, shortest);
+        error = carve_from_new_chunk(allocator, request, &order, block);
+    }
+    return error;
+}
+
+static int fall_back_to_ordinary_pages(struct pp_allocator *allocator,
+                                       const struct request *request, void **block)
+{
+    int error = carve_from_ever_shorter_chunks(allocator, request, false, block);
+
+    if (!error && !allocator->fallback_logged) {
+        allocator->fallback_logged = true;
+        pp_log(PINPOOL_LOG_WARNING,
+               "mpool_base_hugetlb is prefer, but some blocks get ordinary pages: too few 2 MiB "
+               "pages are free (see vm.nr_hugepages), or the budget has no room for whole ones");
+    }
+    return error;
+}
+
 /* Steps 3 to 5, under the growth lock. Another thread may have added a chunk while this one waited.
  */
 static int grow(struct pp_allocator *allocator, const struct request *request, void **block)
 {
     PP_NO_CANCELLATION;
+    enum pp_hugetlb hugetlb = allocator->source.owner.hugetlb;
+
     if (carve_or_drop_empty_chunks(allocator, request, block))
         return 0;
-
-    size_t shortest = pp_page_ceiling(request->length);
-    size_t length =
-        PP_MAX(pp_chunk_usual_length(&allocator->source, allocator->central.bytes), shortest);
-    int error = carve_from_new_chunk(allocator, request, length, false, block);
-    while (is_shortage(error) && length > shortest) {
-        length = PP_MAX(pp_page_floor(length / 2), shortest);
-        error = carve_from_new_chunk(allocator, request, length, false, block);
-    }
+    int error =
+        carve_from_ever_shorter_chunks(allocator, request, hugetlb != PP_HUGETLB_OFF, block);
+    if (is_shortage(error) && hugetlb == PP_HUGETLB_PREFER)
+        error = fall_back_to_ordinary_pages(allocator, request, block);
     if (!is_shortage(error))
         return error;
 
@@ -212,8 +292,8 @@ static int grow(struct pp_allocator *allocator, const struct request *request, v
     pthread_mutex_unlock(&allocator->central.lock);
     if (carve_or_drop_empty_chunks(allocator, request, block))
         return 0;
-    return request->last_try ? carve_from_new_chunk(allocator, request, shortest, true, block)
-                             : error;
+    struct pp_chunk_order last = shortest_order(request, hugetlb == PP_HUGETLB_REQUIRE, true);
+    return request->last_try ? carve_from_new_chunk(allocator, request, &last, block) : error;
 }
 
 static int serve(struct pp_allocator *allocator, const struct request *request, void **block)
@@ -229,9 +309,10 @@ static int serve(struct pp_allocator *allocator, const struct request *request, 
     pthread_mutex_unlock(&allocator->central.lock);
     if (carved)
         return 0;
-    if (pthread_mutex_lock(&allocator->growth_lock) == EDEADLK)
-        return pp_fail(-EDEADLK, "a device's callback cannot allocate from its own pool");
-    int error = grow(allocator, request, block);
+    int error = lock_growth(allocator);
+    if (error)
+        return error;
+    error = grow(allocator, request, block);
     pthread_mutex_unlock(&allocator->growth_lock);
     return error;
 }

@@ -12,6 +12,10 @@
 #include <stdint.h>
 
 struct pp_allocator;
+struct pp_interval;
+
+/* Whether chunks are made of hugetlb pages: the numbers of mpool_base_hugetlb. */
+enum pp_hugetlb { PP_HUGETLB_OFF, PP_HUGETLB_PREFER, PP_HUGETLB_REQUIRE };
 
 /*
  * A thread that adds a chunk holds the allocator's growth lock while it calls pin or unpin. So the
@@ -27,6 +31,7 @@ struct pp_allocator_owner {
     int (*pin)(void *context, void *base, size_t length, bool last_try, void **pinned);
     /* Drops that registration. The chunk may be unmapped as soon as this returns. */
     void (*unpin)(void *context, void *pinned);
+    enum pp_hugetlb hugetlb;
 };
 
 /* Cheap: nothing is mapped and no topology is read before the first block is asked for. */
@@ -53,5 +58,14 @@ bool pp_allocator_release_empty_chunks(struct pp_allocator *allocator);
 /* Also gives back the chunks that only threads' caches keep from being empty. If there is such a
    chunk, every cache is emptied, which interrupts all running threads of the process. */
 bool pp_allocator_trim(struct pp_allocator *allocator);
+
+/* For an owner that works through the chunks that there are. Until it lets go, none is added or
+   given back, but blocks may come and go. Holding takes the growth lock, or gives -EDEADLK. */
+int pp_allocator_hold_chunks(struct pp_allocator *allocator);
+void pp_allocator_let_go_of_chunks(struct pp_allocator *allocator);
+/* These two need the chunks held. The first starts from NULL, and ends with NULL. */
+const struct pp_interval *pp_allocator_next_chunk(const struct pp_allocator *allocator,
+                                                  const struct pp_interval *chunk);
+void pp_allocator_lower_budget(struct pp_allocator *allocator, uint64_t budget_bytes);
 
 #endif

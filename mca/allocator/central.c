@@ -257,6 +257,20 @@ void pp_central_remove_empty_chunks(struct pp_central *central, struct pp_chunk_
     }
 }
 
+void pp_central_hold_chunks(struct pp_central *central)
+{
+    for (struct pp_chunk *chunk = LIST_FIRST(&central->chunks); chunk;
+         chunk = LIST_NEXT(chunk, link))
+        count_busy_run(central, chunk);
+}
+
+void pp_central_let_go_of_chunks(struct pp_central *central)
+{
+    for (struct pp_chunk *chunk = LIST_FIRST(&central->chunks); chunk;
+         chunk = LIST_NEXT(chunk, link))
+        uncount_busy_run(central, chunk);
+}
+
 static pp_mark *find_block_in_use(struct pp_central *central, struct pp_chunk *chunk)
 {
     for (struct pp_run *run = chunk->runs; run; run = pp_run_next(run)) {

@@ -29,6 +29,9 @@ struct pp_central {
 
 void pp_central_add_chunk(struct pp_central *central, struct pp_chunk *chunk);
 void pp_central_remove_empty_chunks(struct pp_central *central, struct pp_chunk_list *removed);
+/* A held chunk counts as busy. No chunk may be added in between. */
+void pp_central_hold_chunks(struct pp_central *central);
+void pp_central_let_go_of_chunks(struct pp_central *central);
 /* Whether some chunk has no block in use, even if thread caches still hold parts of it. */
 bool pp_central_has_unused_chunk(struct pp_central *central);
 

@@ -14,11 +14,21 @@ struct pp_chunk_source {
     struct pp_placement *placement;
 };
 
-/* The best length for the next chunk of an allocator whose chunks total this much. */
-size_t pp_chunk_usual_length(const struct pp_chunk_source *source, size_t allocator_bytes);
+/* The chunk that the allocator wants. */
+struct pp_chunk_order {
+    size_t length; /* a multiple of pp_chunk_page_size() */
+    size_t alignment;
+    bool hugetlb;
+    bool last_try; /* as in the owner's pin */
+};
 
-/* One thread at a time, and not under the central lock. length is whole pages. */
-int pp_chunk_create(struct pp_chunk_source *source, size_t length, size_t alignment, bool last_try,
+size_t pp_chunk_page_size(bool hugetlb);
+/* The best length for the next chunk of an allocator whose chunks total this much. */
+size_t pp_chunk_usual_length(const struct pp_chunk_source *source, size_t allocator_bytes,
+                             bool hugetlb);
+
+/* One thread at a time, and not under the central lock. */
+int pp_chunk_create(struct pp_chunk_source *source, const struct pp_chunk_order *order,
                     struct pp_chunk **chunk);
 /* From any thread, but not under the central lock. */
 void pp_chunks_destroy(struct pp_chunk_source *source, struct pp_chunk_list *chunks);

@@ -67,7 +67,9 @@ static size_t count_held(const struct pp_interval_tree *tree)
     for (struct pp_interval *range = pp_interval_first_overlap(tree, 0, UINTPTR_MAX); range;
          range = pp_interval_next_overlap(range, 0, UINTPTR_MAX)) {
         const struct pp_entry *entry = pp_entry_of_range(range);
-        held += pp_entry_is_pending(entry) || pp_entry_is_held(entry);
+        /* A pending chunk is another pool's, which this one mirrors. */
+        held +=
+            (pp_entry_is_pending(entry) && !(entry->flags & PP_CHUNK)) || pp_entry_is_held(entry);
     }
     return held;
 }

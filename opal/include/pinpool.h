@@ -213,6 +213,9 @@ PINPOOL_API int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, vo
 PINPOOL_API int pinpool_realloc(pinpool_t *pool, size_t size, size_t alignment, void **block);
 /* -EINVAL for a block that is not this pool's, or is already free. */
 PINPOOL_API int pinpool_free(pinpool_t *pool, void *block);
+/* Keeps all of the pool's blocks, present and future, registered in mirror too, as for a second
+   adapter. Either pool may be closed first; the blocks go with the first argument. */
+PINPOOL_API int pinpool_mirror_blocks(pinpool_t *pool, pinpool_t *mirror);
 
 /* Tells every pool that these pages are going away: call it before an unmap, and after a change
    that leaves the address mapped. It waits for no lock, so an allocator may call it. */

@@ -16,6 +16,7 @@ dist_man_MANS += \
 	%D%/pinpool_last_device_error.3 \
 	%D%/pinpool_last_error.3 \
 	%D%/pinpool_make_room.3 \
+	%D%/pinpool_mirror_blocks.3 \
 	%D%/pinpool_notify_release.3 \
 	%D%/pinpool_open.3 \
 	%D%/pinpool_param_at.3 \

@@ -4,6 +4,7 @@ libinternal_la_SOURCES += \
 	%D%/blocks.c \
 	%D%/catalog.c \
 	%D%/catalog.h \
+	%D%/chunks.c \
 	%D%/device.c \
 	%D%/doorbell.c \
 	%D%/doorbell.h \
@@ -14,6 +15,8 @@ libinternal_la_SOURCES += \
 	%D%/live_file.c \
 	%D%/live_file.h \
 	%D%/live_format.h \
+	%D%/mirrors.c \
+	%D%/mirrors.h \
 	%D%/open.c \
 	%D%/pool.h \
 	%D%/print_stats.c \

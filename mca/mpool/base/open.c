@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing a pool. */
-#include "mca/allocator/allocator.h"
 #include "mca/mpool/base/catalog.h"
 #include "mca/mpool/base/pool.h"
 #include "mca/mpool/base/publish.h"
@@ -53,7 +52,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
     pp_warn_of_twins(mca, &pool->resource->node.policy->base);
     pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
     pp_pool_set_limits(pool, mca, &config);
-    int error = pp_pool_create_allocator(pool, config.limits);
+    int error = pp_pool_create_allocator(pool, mca, &config);
     if (error)
         return error;
     if (pp_mca_number(mca, "mpool_base_publish"))
@@ -160,7 +159,7 @@ static int close_pool(struct pp_pool *pool)
     if (pool->print_stats)
         pp_pool_print_stats(pool);
     pp_cache_begin_stop(pool->cache);
-    pp_allocator_destroy(pool->allocator);
+    pp_pool_destroy_allocator(pool);
     struct pinpool_amount stuck = pp_cache_stop(pool->cache, &device_error);
     if (stuck.objects) {
         error = pp_fail(-EIO,

@@ -4,6 +4,7 @@
 #define PP_MCA_MPOOL_BASE_POOL_H
 
 #include "mca/budget/estimator.h"
+#include "mca/mpool/base/mirrors.h"
 #include "mca/mpool/base/resource.h"
 #include "opal/util/log.h"
 
@@ -22,13 +23,17 @@ struct pp_pool {
     struct pp_mca *mca_for_monitors; /* kept for that; otherwise NULL */
     atomic_bool monitors_started;
     struct pp_allocator *allocator;
+    struct pp_mirroring mirroring; /* under the lock of mirrors.c */
+    uint64_t share_bytes;          /* what this process may pin through the pool */
+    bool owner_only;               /* as in struct pp_cache_config */
     struct pp_account account;
     struct pinpool_amount caps; /* from the mpool component's parameters */
     bool caching;
     bool print_stats;
     atomic_bool refusal_logged;
-    _Atomic unsigned chunk_rights;  /* what the device last accepted for a chunk; see blocks.c */
-    unsigned chunk_looks;           /* under the cache's mutex; see blocks.c */
+    _Atomic unsigned chunk_rights;  /* what the device last accepted for a chunk; see chunks.c */
+    unsigned chunk_looks;           /* under the cache's mutex; see chunks.c */
+    atomic_bool trim_is_due;        /* see chunks.c */
     struct pp_counters counters;    /* under the cache's mutex; unused if the pool is published */
     struct pp_live_pool *published; /* or NULL */
     atomic_bool is_publishing_refusal;
@@ -87,9 +92,13 @@ void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
 uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
                                   const char *suffix);
 
-/* blocks.c */
+/* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;
-int pp_pool_create_allocator(struct pp_pool *pool, const struct pp_limit limits[PP_TIERS]);
+int pp_pool_create_allocator(struct pp_pool *pool, const struct pp_mca *mca,
+                             const struct pp_cache_config *config);
+/* Drops the pool's chunks everywhere, and its sources' chunks here. */
+void pp_pool_destroy_allocator(struct pp_pool *pool);
+int pp_pool_add_mirror(struct pp_pool *source, struct pp_pool *mirror);
 
 /* explain.c. Records the sentence and returns error. failures_before is pp_failure_count() from
    before the request. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls that make a pool hold less. */
-#include "mca/allocator/allocator.h"
 #include "mca/mpool/base/publish.h"
 #include "opal/util/log.h"
 #include "opal/util/pages.h"
@@ -39,7 +38,7 @@ int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
         return error;
     struct pp_pool *pool = pp_pool_of(handle);
     if (!addr && length == SIZE_MAX)
-        pp_allocator_trim(pool->allocator);
+        pp_pool_chunk_calls.release_all_unused(pool);
     error = pp_cache_flush(pool->cache, (uintptr_t)addr, end_of(addr, length), &device_error);
     if (error == -EBUSY)
         return pp_fail(error, "part of the range is still held, and goes at its last release");

@@ -48,7 +48,8 @@ static void unpin(void *context, void *pinned)
 
 void fake_owner_open(struct fake_owner *owner, size_t budget, const char *rdma_name)
 {
-    const struct pp_allocator_owner callbacks = {owner, rdma_name, budget, pin, unpin};
+    const struct pp_allocator_owner callbacks = {owner, rdma_name, budget,
+                                                 pin,   unpin,     PP_HUGETLB_OFF};
 
     *owner = (struct fake_owner){.budget = budget};
     assert_ok(pp_allocator_create(&callbacks, &owner->allocator));
