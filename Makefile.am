@@ -44,6 +44,8 @@ EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE README.md \
 HOST_TESTS =
 VERBS_TESTS =
 GUEST_TESTS =
+# These run there under the kernel of Debian's backports, which has on-demand paging and udmabuf.
+NEWER_GUEST_TESTS =
 # For `make lint` and `make check WITH_LINT=1`. clang-tidy reads every file with these same flags.
 LINT_TESTS =
 LINT_CPPFLAGS = $(LIBEVENT_CFLAGS) $(HWLOC_CFLAGS) $(JANSSON_CFLAGS) $(CMOCKA_CFLAGS)

@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # Gets the host's tools and the guest's kernel from apt. The kernel is unpacked, never installed.
 
+# shellcheck source-path=SCRIPTDIR source=backports.sh
+source "$(dirname "${BASH_SOURCE[0]}")/backports.sh"
+
+apt_options=() # for the calls that look for the kernel
+
 apt_get_as_root() {
     local sudo=()
     ((EUID == 0)) || sudo=(sudo)
@@ -30,7 +35,7 @@ install_tools() {
 
 # The dependencies that may hold the image or modules. Of alternatives, it takes the first.
 kernel_dependencies() {
-    LC_ALL=C apt-cache depends "$1" | awk '
+    LC_ALL=C apt-cache "${apt_options[@]}" depends "$1" | awk '
         $1 ~ /^[|]?Depends:$/ && !is_alternative && $2 ~ /^linux-(image|binary|modules)-/ { print $2 }
         $1 ~ /:$/ { is_alternative = $1 ~ /^[|]/ }'
 }
@@ -48,13 +53,13 @@ kernel_packages() {
 
 unpack_packages() {
     local package=$1 tree=$2 names deb
-    apt-cache show "$package" &>/dev/null || apt_get_as_root update || true
-    apt-cache show "$package" &>/dev/null || die "apt does not know $package"
+    apt-cache "${apt_options[@]}" show "$package" &>/dev/null || apt_get_as_root update || true
+    apt-cache "${apt_options[@]}" show "$package" &>/dev/null || die "apt does not know $package"
     mapfile -t names < <(kernel_packages "$package")
     echo "softroce: downloading ${names[*]}"
     mkdir -p "$tree/usr/lib/modules"
     ln -s usr/lib "$tree/lib"
-    (cd "$tree" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${names[@]}") ||
+    (cd "$tree" && apt-get "${apt_options[@]}" -qq -o APT::Sandbox::User="$(id -un)" download "${names[@]}") ||
         die "could not download $package (try apt-get update)"
     for deb in "$tree"/*.deb; do
         dpkg-deb --fsys-tarfile "$deb" | tar -xC "$tree" --keep-directory-symlink ||
@@ -80,13 +85,24 @@ extract_elf() {
         skip=$(((sectors + 1) * 512 + offset)) count=$((length - 4)) | zstd -qdc
 }
 
-# Numbers the modules in load order. Some are built in or absent, depending on the kernel.
+# with_dependencies DIRECTORY NAME...: the modules' files, each after those that it needs. Some are
+# built in or absent, depending on the kernel. depmod would spend most of a minute on all the others.
+with_dependencies() {
+    local name file needs
+    for name in "${@:2}"; do
+        file=$(find "$1" -name "${name//[-_]/[-_]}.ko*" -print -quit)
+        [[ $file ]] || continue
+        IFS=, read -ra needs <<<"$(modinfo -F depends "$file" 2>/dev/null)"
+        with_dependencies "$1" "${needs[@]}"
+        echo "$file"
+    done
+}
+
+# Numbers the modules in load order.
 extract_modules() {
-    local tree=$1 version=$2 target=$3 name file number=100
-    depmod -b "$tree" "$version"
-    for name in virtio_pci virtio_console 9pnet_virtio 9p veth crc32_generic rdma_rxe rdma_ucm siw; do
-        modprobe -C /dev/null -d "$tree" -S "$version" --show-depends "$name" 2>/dev/null || true
-    done | awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r file; do
+    local directory=$1 target=$2 name file number=100
+    with_dependencies "$directory" virtio_pci virtio_console 9pnet_virtio 9p veth crc32_generic \
+        rdma_rxe rdma_ucm siw udmabuf | awk '!seen[$0]++' | while read -r file; do
         number=$((number + 1)) name=${file##*/}
         zstd -qdcf "$file" >"$target/$number-${name%.ko*}.ko"
     done
@@ -101,15 +117,15 @@ fetch_kernel() {
     rm -rf "$target.part"
     mkdir -p "$target.part/modules"
     extract_elf "$image" >"$target.part/vmlinux" || die "cannot unpack $package"
-    extract_modules "$tree" "$version" "$target.part/modules"
+    extract_modules "$tree/lib/modules/$version" "$target.part/modules"
     compgen -G "$target.part/modules/*-rdma_rxe.ko" >/dev/null || die "$package has no rdma_rxe"
     mv "$target.part" "$target"
     rm -rf "$tree"
 }
 
-# provide_kernel PACKAGE TARGET TOOL-LIST SCRATCH: sees that TARGET holds vmlinux and modules/.
+# provide_kernel PACKAGE TARGET TOOL-LIST SCRATCH NEWER: sees that TARGET holds vmlinux and modules/.
 provide_kernel() {
-    local package=$1 target=$2 tools=$3 scratch=$4
+    local package=$1 target=$2 tools=$3 scratch=$4 newer=$5
     [[ $package =~ ^[a-z0-9][a-z0-9.+-]*$ ]] || die "SOFTROCE_KERNEL is not a package's name"
     [[ $(dpkg --print-architecture 2>/dev/null) == amd64 ]] ||
         die "needs x86-64 Debian or Ubuntu: the guest runs this machine's programs on apt's kernel"
@@ -117,6 +133,8 @@ provide_kernel() {
     {
         flock 9
         install_tools "$tools"
-        [[ -d $target ]] || fetch_kernel "$package" "$target" "$scratch"
+        [[ ! -d $target ]] || return 0
+        ((!newer)) || use_backports "$scratch/apt"
+        fetch_kernel "$package" "$target" "$scratch"
     } 9>"${target%/*}/lock"
 }

@@ -8,12 +8,13 @@ check-local:
 if !HAVE_CMOCKA
 	@echo "The tests need cmocka (Debian: libcmocka-dev)." >&2; exit 1
 endif
-	@$(RUN_TESTS) '$(HOST_TESTS)' '$(VERBS_TESTS)' '$(GUEST_TESTS)' '$(if $(WITH_LINT),$(LINT_TESTS))'
+	@$(RUN_TESTS) '$(HOST_TESTS)' '$(VERBS_TESTS)' '$(GUEST_TESTS)' '$(if $(WITH_LINT),$(LINT_TESTS))' \
+		'$(NEWER_GUEST_TESTS)'
 
 # For an owner of RDMA hardware: the verbs tests, on that device and never in the guest.
 .PHONY: check-verbs
 check-verbs:
-	@$(MAKE) $(AM_MAKEFLAGS) check WHERE=device HOST_TESTS= GUEST_TESTS=
+	@$(MAKE) $(AM_MAKEFLAGS) check WHERE=device HOST_TESTS= GUEST_TESTS= NEWER_GUEST_TESTS=
 
 .PHONY: check-programs
 check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)

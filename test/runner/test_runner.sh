@@ -31,15 +31,15 @@ shows_the_log() {
 }
 
 # Copies the runner beside a guest that is only this machine, and runs the suite in $scratch/suite.
-# suite HOST_TESTS GUEST_TESTS
+# suite HOST_TESTS GUEST_TESTS [NEWER_GUEST_TESTS]
 suite() {
     local tree=$scratch/suite
     mkdir -p "$tree"/{test,contrib/softroce} && cp -r "$srcdir/test/runner" "$tree/test" || return
     # shellcheck disable=SC2016 # for that script to expand
-    printf '#!/bin/bash\nexec "${@:4}"\n' >"$tree/contrib/softroce/run"
+    printf '#!/bin/bash\n[[ $1 != --newer ]] || { shift; export PINPOOL_TEST_NEWER=1; }\nexec "${@:4}"\n' >"$tree/contrib/softroce/run"
     chmod +x "$tree/contrib/softroce/run"
     cd "$tree" || return
-    srcdir=$tree WHERE="host guest" PINPOOL_TEST_JOBS=${job_count-2} exec test/runner/run "$1" "" "$2" ""
+    srcdir=$tree WHERE="host guest" PINPOOL_TEST_JOBS=${job_count-2} exec test/runner/run "$1" "" "$2" "" "${3-}"
 }
 
 # write_test NAME COMMANDS: a test that notes its name in the file "started", and passes with them.
@@ -56,6 +56,13 @@ jobs_overlap() {
     write_test second.sh true
     (PINPOOL_TEST_TIMEOUT=60 suite host.sh "first.sh second.sh") &&
         diff <(sort "$scratch/suite/started") <(printf '%s.sh\n' first host second)
+}
+
+# shellcheck disable=SC2016 # for the tests to expand
+boots_the_newer_kernel() {
+    write_test usual.sh '[[ ! $PINPOOL_TEST_NEWER ]]'
+    write_test newer.sh '[[ $PINPOOL_TEST_NEWER ]]'
+    (suite "" usual.sh newer.sh) | grep -x "2 passed, 0 failed, 0 skipped"
 }
 
 starts_with_the_longest() {
@@ -90,6 +97,7 @@ check "stopping short fails" counts "1 passed, 1 failed, 0 skipped" 'printf "1..
 check "a hang fails" times_out
 check "the user's settings do not reach a test" hides_settings
 check "the host and two guests run at once, and each test once" jobs_overlap
+check "only its own tests get the newer kernel" boots_the_newer_kernel
 check "the longest test starts first" starts_with_the_longest
 check "a runner that is stopped stops its tests" stops_its_tests
 finish

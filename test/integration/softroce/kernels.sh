@@ -80,7 +80,30 @@ refuses() {
     ! fetch "$1" && grep -q "$1 $2" "$scratch/said" && [[ ! -e $scratch/$1 ]]
 }
 
-if (($(command -v apt-get dpkg-deb depmod zstd | wc -l) < 4)); then
+# write_release DIRECTORY PACKAGES-FILE: Debian's name, but not its signature.
+write_release() {
+    printf '%s\n' 'Origin: Debian' 'Label: Debian' "Date: $(date -Ru)" 'SHA256:' \
+        " $(sha256sum <"$1/$2" | cut -d ' ' -f 1) $(stat -c %s "$1/$2") $2" >"$1/Release"
+}
+
+# backports_refused REASON
+backports_refused() {
+    # shellcheck disable=SC2016 # for the inner shell to expand
+    ! LC_ALL=C timeout 60 bash -euo pipefail -c 'source "$0"; die() { echo "$*"; exit 125; }
+        apt_get_as_root() { apt-get -qq "$@"; }; use_backports "$1"' \
+        "$srcdir/contrib/softroce/kernel.sh" "$(mktemp -dp "$scratch")" 2>&1 | tee "$scratch/said" &&
+        grep -q "$1" "$scratch/said"
+}
+
+unsigned_backports_refused() {
+    local suite=$archive/dists/trixie-backports
+    install -D "$archive/Packages" "$suite/main/binary-amd64/Packages"
+    write_release "$suite" main/binary-amd64/Packages
+    write_release "$archive" Packages
+    backports_refused "$archive trixie-backports Release' is not signed"
+}
+
+if (($(command -v apt-get dpkg-deb modinfo zstd | wc -l) < 4)); then
     skip_for_lack_of "apt, kmod and zstd" "unpacking kernels"
     finish
 fi
@@ -93,4 +116,6 @@ check "an image among the modules" unpacks linux-image-split \
 check "no image" refuses linux-image-no-image "has no kernel image"
 check "no Soft-RoCE" refuses linux-image-no-rxe "has no rdma_rxe"
 check "no kernel at all" refuses linux-image-empty "is not a kernel"
+check "backports without a Debian mirror" backports_refused "no Debian mirror"
+check "backports come from apt's mirror, and must be signed" unsigned_backports_refused
 finish
