@@ -57,14 +57,14 @@ static int add_variable(const struct pinpool_param *param, const char *component
     return variable->index;
 }
 
-/* ompi_info lists no framework but Open MPI's, so monitor_x is a synonym of mpool_base_monitor_x.
- */
-static int add_monitor_variable(const struct pinpool_param *param)
+/* ompi_info lists no framework but Open MPI's, so monitor_x is a synonym of mpool_base_monitor_x,
+   and kind_x likewise. */
+static int add_framework_variable(const struct pinpool_param *param, const char *framework)
 {
     int index = add_variable(param, "base", param->name);
     return index < 0 ? index
-                     : mca_base_var_register_synonym(index, "opal", "monitor", NULL,
-                                                     after(param->name, "monitor"), 0);
+                     : mca_base_var_register_synonym(index, "opal", framework, NULL,
+                                                     after(param->name, framework), 0);
 }
 
 /* Negative on failure. The other pool's parameters are added so that the library can warn of one
@@ -77,9 +77,12 @@ static int add_if_it_applies(const struct pinpool_param *param)
         return add_variable(param, "rdma", after(in_mpool, "rdma"));
     if (after(in_mpool, "grdma"))
         return add_variable(param, "grdma", after(in_mpool, "grdma"));
-    if (base && strcmp(base, "budget_binds") != 0 && strcmp(base, "device_calls") != 0)
+    if (base && strcmp(base, "budget_binds") != 0 && strcmp(base, "device_calls") != 0 &&
+        strcmp(base, "on_demand") != 0)
         return add_variable(param, "base", base);
-    return after(param->name, "monitor") ? add_monitor_variable(param) : 0;
+    if (after(after(param->name, "kind"), "shared"))
+        return add_framework_variable(param, "kind");
+    return after(param->name, "monitor") ? add_framework_variable(param, "monitor") : 0;
 }
 
 int pp_ompi_params_register(void)
@@ -92,7 +95,7 @@ int pp_ompi_params_register(void)
         if (result < 0)
             return result;
     }
-    int result = add_monitor_variable(&monitors);
+    int result = add_framework_variable(&monitors, "monitor");
     return result < 0 ? result : OPAL_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 #include "opal/util/compiler.h"
 
+#include <pinpool/component_kind.h>
 #include <pinpool/component_monitor.h>
 #include <pinpool/component_mpool.h>
 
@@ -23,6 +24,13 @@ static bool monitor_has_callbacks(const struct pinpool_component *component)
     return ((const struct pinpool_monitor_component *)component)->start;
 }
 
+static bool kind_has_callbacks(const struct pinpool_component *component)
+{
+    const struct pinpool_kind_component *kind = (const void *)component;
+
+    return kind->struct_size > offsetof(struct pinpool_kind_component, open) && kind->open;
+}
+
 static const struct pp_framework_spec specs[] = {
     {.selection = {"mpool", PINPOOL_PARAM_STRING, "auto",
                    "The pools to try: a,b for only those, ^a,b for all but those", NULL},
@@ -36,6 +44,11 @@ static const struct pp_framework_spec specs[] = {
                    NULL},
      .may_be_empty = true,
      .has_required_callbacks = monitor_has_callbacks},
+    {.selection =
+         {"kind", PINPOOL_PARAM_STRING, "auto",
+          "The kinds of memory to know: a,b for only those, ^a,b for all but those, or none", NULL},
+     .may_be_empty = true,
+     .has_required_callbacks = kind_has_callbacks},
 };
 
 _Static_assert(PP_COUNT_OF(specs) == PP_FRAMEWORK_COUNT, "PP_FRAMEWORK_COUNT counts the table");

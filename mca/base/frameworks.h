@@ -6,7 +6,7 @@
 #include <pinpool/component.h>
 #include <stdbool.h>
 
-#define PP_FRAMEWORK_COUNT 3
+#define PP_FRAMEWORK_COUNT 4
 
 struct pp_framework_spec {
     struct pinpool_param

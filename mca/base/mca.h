@@ -58,7 +58,8 @@ uint64_t pp_mca_number(const struct pp_mca *mca, const char *name);
 /* Descriptors outlive the struct pp_mca: a loaded component is never unloaded. */
 void pp_mca_components(const struct pp_mca *mca, const char *framework,
                        struct pp_component_list *list);
-/* The components that the framework's parameter selects. Only the list of monitors can be empty. */
+/* The components that the framework's parameter selects. Those of monitors and kinds can be empty.
+ */
 void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_component_list *list);
 /* The file that an outside component came from; NULL for one that is built in. */
 const char *pp_mca_component_file(const struct pp_mca *mca,

@@ -1,6 +1,11 @@
 libinternal_la_SOURCES += \
 	%D%/acquire.c \
+	%D%/attempts.c \
 	%D%/cache.c \
+	%D%/charge.c \
+	%D%/check.c \
+	%D%/check.h \
+	%D%/claimed.c \
 	%D%/clock.c \
 	%D%/clock.h \
 	%D%/counters.h \
@@ -12,9 +17,11 @@ libinternal_la_SOURCES += \
 	%D%/evict.c \
 	%D%/fork.c \
 	%D%/invalidate.c \
+	%D%/kind_budget.c \
 	%D%/lease.h \
 	%D%/lease_index.c \
 	%D%/lease_index.h \
+	%D%/lookup.c \
 	%D%/merge.c \
 	%D%/miss.c \
 	%D%/miss.h \
@@ -23,8 +30,10 @@ libinternal_la_SOURCES += \
 	%D%/readings.c \
 	%D%/reclaim.c \
 	%D%/release.c \
+	%D%/repeats.c \
 	%D%/returns.c \
 	%D%/room.c \
+	%D%/sweep.c \
 	%D%/unpin.c \
 	%D%/view.c \
 	%D%/view.h

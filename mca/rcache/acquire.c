@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Requests that the thread's own index did not serve: the look-up in the cache's tree, which finds
-   other threads' entries, and the decision to make a new one. */
+/* Requests that the thread's own index did not serve: the wait until the cache is up to date, and
+   the decision between an entry in the tree and a new one. */
 #include "mca/rcache/miss.h"
 #include "opal/util/thread.h"
 
@@ -36,112 +36,10 @@ static bool is_up_to_date(const struct pp_cache *cache)
     return quiet;
 }
 
-struct lookup {
-    struct pp_entry *match; /* a pending one only if there is no other */
-    unsigned rights_to_add; /* those of entries with the very same range */
-    enum pp_miss_reason reason;
-    struct pp_interval_place place;
-};
-
-/* An exact entry has one holder at a time, so its idle lease is taken from the other thread. */
-static PP_NOINLINE bool claim_exact(struct pp_entry *entry, const struct pp_request *request)
-{
-    if (entry->flags != (request->flags & ~PP_IRRELEVANT_TO_A_HIT) ||
-        entry->range.start != request->start || entry->range.end != request->end ||
-        entry->head != request->head || entry->tail != request->tail ||
-        entry->state == PP_PENDING || pp_entry_is_held(entry))
-        return false;
-    if (entry->leases)
-        pp_lease_revoke(entry->leases);
-    pp_entry_detach_idle_leases(entry);
-    return !entry->leases;
-}
-
-static bool serves(struct pp_entry *entry, const struct pp_request *request)
-{
-    if (request->flags & PINPOOL_EXACT)
-        return claim_exact(entry, request);
-    return pp_flags_serve(entry->flags, request->flags & (PP_RIGHTS | PP_ATTRIBUTES));
-}
-
-static bool has_same_range(const struct pp_entry *entry, const struct pp_request *request)
-{
-    return entry->range.start == request->start && entry->range.end == request->end &&
-           pp_entry_is_evictable(entry) && !((entry->flags ^ request->flags) & PP_ATTRIBUTES) &&
-           !(entry->flags & PINPOOL_EXACT);
-}
-
-/* A chunk's address cannot be reused, so chunks serve even while the cache is not up to date. */
-static struct lookup look_up(struct pp_cache *cache, const struct pp_request *request,
-                             bool chunks_only)
-{
-    uintptr_t start = request->start;
-    uintptr_t end = request->end;
-    struct lookup found = {.place = pp_interval_find_place(&cache->listed, start, end)};
-
-    found.reason = found.place.overlaps ? PP_MISS_PARTIAL : PP_MISS_ABSENT;
-    if (!found.place.overlaps)
-        return found;
-    for (struct pp_interval *range = pp_interval_first_cover(&cache->listed, start, end); range;
-         range = pp_interval_next_cover(range, start, end)) {
-        struct pp_entry *entry = pp_entry_of_range(range);
-        if (chunks_only && !(entry->flags & PP_CHUNK))
-            continue;
-        found.reason = PP_MISS_RIGHTS;
-        if (serves(entry, request)) {
-            found.match = entry;
-            if (entry->state != PP_PENDING)
-                break;
-        } else if (has_same_range(entry, request)) {
-            found.rights_to_add |= entry->flags & PINPOOL_ALL_RIGHTS;
-        }
-    }
-    return found;
-}
-
-static PP_NOINLINE pinpool_reg_t *share_entry(struct pp_view *view, struct pp_entry *entry)
-{
-    pinpool_reg_t *lease = pp_view_lease_on(view, entry);
-
-    pp_view_count_hit(view);
-    if (lease && pp_lease_try_raise(lease))
-        return lease;
-    lease = pp_arena_take(&view->leases);
-    pp_lease_attach(lease, view, entry);
-    pp_index_insert(&view->index, lease);
-    return lease;
-}
-
 static int no_memory(struct pp_failure *failure)
 {
     *failure = (struct pp_failure){.cause = PP_FAILED_NO_MEMORY};
     return -ENOMEM;
-}
-
-/*
- * Two things can make a request wider than it was asked for. A buffer that is sent and received in
- * turn gets one registration with the rights of both, which exposes no page to more than it was
- * exposed to. Or the range takes in its neighbours (merge.c). If the wider request fails, for
- * instance because some of the memory has become read-only, the bare one follows.
- */
-static PP_NOINLINE int make_wider_entry(struct pp_miss *miss, unsigned rights_to_add)
-{
-    struct pp_miss bare = *miss;
-
-    miss->request.flags |= rights_to_add;
-    miss->merged = !rights_to_add && pp_merge_widen(miss->cache, &miss->request);
-    if (miss->merged) {
-        miss->place.parent = NULL;
-        miss->last_try = false;
-    }
-    int error = pp_miss_make_entry(miss);
-    miss->cache->config.counters->merges += miss->merged && !error;
-    bool lacked_room = error == -EAGAIN || error == -E2BIG;
-    if (!error || !(miss->merged || (rights_to_add && !lacked_room)))
-        return error;
-    *miss = bare;
-    miss->place.parent = NULL;
-    return pp_miss_prepare(miss->cache) ? pp_miss_make_entry(miss) : no_memory(miss->failure);
 }
 
 static int count_failure(const struct pp_miss *miss, int error)
@@ -156,8 +54,7 @@ static int serve_miss(struct pp_miss *miss, unsigned rights_to_add, struct pp_vi
 {
     /* Taken first, so that it is there whatever happens while the mutex is released. */
     pinpool_reg_t *lease = pp_arena_take(&view->leases);
-    bool may_widen = miss->place.overlaps && miss->cacheable;
-    int error = may_widen ? make_wider_entry(miss, rights_to_add) : pp_miss_make_entry(miss);
+    int error = pp_miss_make_entry(miss, rights_to_add);
 
     if (error) {
         pp_arena_give_back(&view->leases, lease);
@@ -178,17 +75,18 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
 {
     struct pp_cache *cache = miss->cache;
     struct pp_counters *counters = cache->config.counters;
-    struct lookup found = {.reason = PP_MISS_BYPASS};
+    struct pp_lookup found = {.reason = PP_MISS_BYPASS};
 
     pp_view_collect(view);
     for (;;) {
         if (may_pin && !pp_miss_prepare(cache))
             return no_memory(miss->failure);
         if (!(miss->request.flags & ALWAYS_NEW))
-            found = look_up(cache, &miss->request, !trusted);
+            found = pp_look_up(cache, &miss->request, !trusted);
         if (found.match && found.match->state != PP_PENDING) {
-            *lease = share_entry(view, found.match);
-            return 0;
+            if (pp_share_entry(view, found.match, &miss->request, lease))
+                return 0;
+            continue;
         }
         if (!may_pin)
             return -ENOENT;
@@ -212,8 +110,7 @@ static PP_NOINLINE pinpool_reg_t *find_own_lease(const struct pp_view *view,
                                                  const struct pp_request *request)
 {
     const struct pp_index_query query = {.address = request->start + request->head,
-                                         .length = request->end - request->start - request->head -
-                                                   request->tail,
+                                         .length = pp_request_length(request),
                                          .flags = request->flags};
 
     return pp_index_find(&view->index, query,
@@ -251,13 +148,14 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
 static int share_if_pinned(struct pp_view *view, const struct pp_request *request, bool trusted,
                            pinpool_reg_t **lease)
 {
-    struct pp_entry *match = look_up(view->cache, request, !trusted).match;
+    struct pp_entry *match = pp_look_up(view->cache, request, !trusted).match;
 
     if (!match || match->state == PP_PENDING)
         return -ENOENT;
-    if (!pp_view_make_room_in_fixed(view))
+    /* A kind's check may wait for the kernel or a driver. */
+    if ((match->flags & PP_CHECKED) || !pp_view_make_room_in_fixed(view))
         return -EBUSY;
-    *lease = share_entry(view, match);
+    pp_share_entry(view, match, request, lease);
     return 0;
 }
 
@@ -300,7 +198,7 @@ int pp_cache_add_chunk(struct pp_cache *cache, const struct pp_request *request,
     miss.request.flags |= PP_CHUNK;
     outwait_events(cache);
     pp_engine_lock();
-    int error = pp_miss_prepare(cache) ? count_failure(&miss, pp_miss_make_entry(&miss))
+    int error = pp_miss_prepare(cache) ? count_failure(&miss, pp_miss_make_entry(&miss, 0))
                                        : no_memory(failure);
     if (!error) {
         if (cache->chunks++ == 0)

@@ -34,13 +34,17 @@ static void add_to_engine(struct pp_cache *cache)
     *link = cache;
 }
 
-static size_t size_of_an_entry(const struct pp_cache *cache)
+static void set_up_arenas(struct pp_cache *cache)
 {
     size_t alignment = _Alignof(struct pp_entry);
     size_t handle = (cache->config.driver->handle_size + alignment - 1) / alignment * alignment;
     bool shared = cache->head.number >= PP_CACHES_ASKED_DIRECTLY;
+    size_t entry = sizeof(struct pp_entry) + handle;
+    size_t listing = sizeof(struct pp_shared_listing);
 
-    return (shared ? sizeof(struct pp_shared_listing) : 0) + sizeof(struct pp_entry) + handle;
+    cache->entries.object_size = (shared ? listing : 0) + entry;
+    cache->checked_entries.object_size = sizeof(struct pp_check) + listing + entry;
+    cache->entries.rarely_read = cache->checked_entries.rarely_read = true;
 }
 
 void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config)
@@ -51,11 +55,12 @@ void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config
     pp_list_init(&cache->resting_views);
     pp_list_init(&cache->dead);
     pp_list_init(&cache->stuck);
+    pp_list_init(&cache->to_sweep);
 
     pp_engine_lock();
     add_to_engine(cache);
-    cache->entries.object_size = size_of_an_entry(cache);
-    cache->entries.rarely_read = true;
+    cache->serial = ++pp_engine.serials;
+    set_up_arenas(cache);
     pp_readings_start(cache);
     pp_engine_unlock();
 }
@@ -120,6 +125,10 @@ static void remove_from_engine(struct pp_cache *cache)
 
 static void leave_queues(struct pp_cache *cache)
 {
+    for (struct pp_link *link = cache->stuck.next; link != &cache->stuck; link = link->next) {
+        if (pp_entry_of_link(link)->flags & PP_CHECKED)
+            pp_check_end(pp_check_of(pp_entry_of_link(link)));
+    }
     if (cache->with_work.next)
         pp_list_remove(&cache->with_work);
     for (int tier = 0; tier < PP_TIERS; tier++) {
@@ -146,6 +155,7 @@ struct pinpool_amount pp_cache_stop(struct pp_cache *cache, int *device_error)
     remove_from_engine(cache);
     pp_engine_unlock();
     pp_arena_destroy(&cache->entries);
+    pp_arena_destroy(&cache->checked_entries);
     pp_returns_destroy(cache);
     return stuck;
 }

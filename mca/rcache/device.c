@@ -3,8 +3,8 @@
  * A device's queue of work, and the worker thread that serves it.
  *
  * The queue is a list of the device's caches that have something to do: dead entries to unpin,
- * failed deregistrations to retry, late refunds to collect, or entries to look at again. Each
- * device has a worker of its own, so a slow one holds up no other. A cache whose driver may be
+ * failed deregistrations to retry, late refunds to collect, or entries to sweep or look at again.
+ * Each device has a worker of its own, so a slow one holds up no other. A cache whose driver may be
  * called only by its owner does the same work in pp_cache_progress().
  */
 #include "mca/rcache/engine.h"
@@ -53,7 +53,8 @@ bool pp_work_do_slice(struct pp_cache *cache, bool may_call_driver)
     if (!may_call_driver && cache->config.is_bound_thread)
         pp_cache_settle_if_owed(cache);
     bool needs_driver = pp_cache_has_dead(cache) || pp_cache_has_failed_work(cache);
-    bool needs_worker = cache->to_look_at.first || (needs_driver && !cache->config.owner_only) ||
+    bool needs_worker = cache->to_look_at.first || !pp_list_is_empty(&cache->to_sweep) ||
+                        (needs_driver && !cache->config.owner_only) ||
                         (cache->unsettled.objects && cache->config.is_bound_thread);
 
     atomic_store_explicit(&cache->has_work, needs_driver, memory_order_relaxed);
@@ -79,6 +80,8 @@ static bool serve_caches(struct pp_device *device)
         struct pp_cache *cache = PP_CONTAINER_OF(link, struct pp_cache, with_work);
 
         pp_list_append(&device->with_work, link);
+        if (!pp_list_is_empty(&cache->to_sweep))
+            pp_sweep(cache);
         if (pp_work_do_slice(cache, !cache->config.owner_only)) {
             more = true;
             pp_engine_end_slice();

@@ -29,6 +29,7 @@ static void reset(void)
 
     pp_engine = (struct pp_engine){.mutex = PTHREAD_MUTEX_INITIALIZER};
     pp_list_init(&pp_engine.devices);
+    pp_list_init(&pp_engine.tokens_to_drop);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&pp_engine.progress, &monotonic);

@@ -9,7 +9,7 @@
 #ifndef PP_MCA_RCACHE_ENGINE_H
 #define PP_MCA_RCACHE_ENGINE_H
 
-#include "mca/rcache/entry.h"
+#include "mca/rcache/check.h"
 #include "opal/util/lock.h"
 
 /* A long job releases the mutex after this many entries or leases, which take about 0.1 ms. */
@@ -21,12 +21,6 @@
 /* An invalidation asks each of the first few caches. Any further ones also list their entries in
    one shared tree, so that its cost does not grow with the number of pools. */
 #define PP_CACHES_ASKED_DIRECTLY 8
-
-/* An entry's node in the shared tree. In such a further cache, one lies just before each entry. */
-struct pp_shared_listing {
-    _Alignas(16) struct pp_interval range;
-    struct pp_cache *cache;
-};
 
 /* Each account queues its caches by the age of their oldest entries. This is a cache's place
    there. */
@@ -53,10 +47,12 @@ struct pp_cache {
     struct pp_cache_head head;
     struct pp_cache_config config;
     unsigned fork_generation;
+    uint64_t serial;
 
     /* Under the mutex, from here on. */
     struct pp_cache *next; /* in order of number */
     struct pp_arena entries;
+    struct pp_arena checked_entries;
     struct pp_link views;
     struct pp_link resting_views; /* see pp_views_sum_hits() */
     uint64_t resting_hits;
@@ -69,6 +65,7 @@ struct pp_cache {
     struct pp_priority_queue to_look_at; /* by the time at which their leases were revoked */
     struct pp_link dead;
     struct pp_link stuck;
+    struct pp_link to_sweep; /* checks, the next that is due first */
 
     /* Eviction. */
     struct pp_cache_turn turns[PP_TIERS];
@@ -135,6 +132,8 @@ struct pp_device {
     bool over_a_level;                   /* one of those needs the worker to evict */
 };
 
+#define PP_KIND_BUDGETS 32
+
 struct pp_engine {
     pthread_mutex_t mutex;
     pthread_cond_t progress; /* a call ended, or a pending entry was decided */
@@ -143,6 +142,9 @@ struct pp_engine {
     struct pp_link devices;
     struct pp_interval_tree shared_tree;
     uint64_t tickets;
+    uint64_t serials; /* of caches and checks */
+    struct pp_link tokens_to_drop;
+    struct pp_kind_budget kind_budgets[PP_KIND_BUDGETS];
 };
 
 extern struct pp_engine pp_engine __attribute__((visibility("hidden")));
@@ -218,7 +220,7 @@ void pp_device_wake_worker(struct pp_device *device);
 uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch);
 void pp_stopwatch_stop(struct pp_stopwatch *stopwatch, uint64_t started, uint64_t *total);
 
-/* entry.c has entry.h, and view.c has view.h. */
+/* repeats.c and check.c have check.h, entry.c has entry.h, and view.c has view.h. */
 
 /* unpin.c. Each unlocks, except the two that forget. A cache that is bound to another thread unpins
    nothing, and keeps the work for that thread. */
@@ -235,6 +237,8 @@ void pp_cache_unpin_oldest(struct pp_cache *cache);
 bool pp_cache_retry_stuck(struct pp_cache *cache);
 bool pp_cache_settle(struct pp_cache *cache);
 bool pp_cache_settle_if_owed(struct pp_cache *cache);
+
+/* kind_budget.c and sweep.c have check.h. */
 
 /* returns.c */
 
@@ -340,6 +344,6 @@ struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t st
 uint64_t pp_fork_before_pin(struct pp_cache *cache);
 bool pp_fork_has_harmed_pin(const struct pp_cache *cache, uint64_t before);
 
-/* pin.c, miss.c and merge.c have miss.h. */
+/* The files that make a new entry have miss.h. */
 
 #endif

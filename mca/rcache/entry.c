@@ -51,20 +51,38 @@ static void unlist(struct pp_cache *cache, struct pp_entry *entry)
         pp_interval_remove(&pp_engine.shared_tree, &listing->range);
 }
 
+static struct pp_entry *allocate(struct pp_cache *cache, const struct pp_request *request)
+{
+    if (PP_UNLIKELY(request->flags & PP_CHECKED)) {
+        struct pp_check *check = pp_arena_take(&cache->checked_entries);
+        pp_check_begin(check, cache, request);
+        return pp_entry_of_check(check);
+    }
+    struct pp_shared_listing *block = pp_arena_take(&cache->entries);
+    return (struct pp_entry *)(block + has_shared_listings(cache));
+}
+
+/* A GPU's small allocations share pages, so a page does not belong to any one of them. */
+static bool keeps_exact_bounds(unsigned flags)
+{
+    return (flags & PINPOOL_EXACT) || ((flags & PP_CHECKED) && (flags & PINPOOL_FOREIGN_MEMORY));
+}
+
 struct pp_entry *pp_entry_create(struct pp_cache *cache, const struct pp_request *request,
                                  enum pp_state state, struct pp_interval_place place)
 {
-    struct pp_shared_listing *block = pp_arena_take(&cache->entries);
-    struct pp_entry *entry = (struct pp_entry *)(block + has_shared_listings(cache));
+    struct pp_entry *entry = allocate(cache, request);
+    bool exact = keeps_exact_bounds(request->flags);
 
     entry->range.start = request->start;
     entry->range.end = request->end;
     entry->node.key = 0;
     entry->leases = NULL;
-    entry->flags = request->flags & (PP_RIGHTS | PP_ATTRIBUTES | PINPOOL_PERSIST | PP_CHUNK);
+    entry->flags = request->flags &
+                   (PP_RIGHTS | PP_ATTRIBUTES | PP_WAY_OF_PINNING | PINPOOL_PERSIST | PP_CHUNK);
     entry->rent = 0;
-    entry->head = request->head;
-    entry->tail = request->tail;
+    entry->head = exact ? request->head : 0;
+    entry->tail = exact ? request->tail : 0;
     entry->state = state;
     if (state == PP_PENDING)
         list(cache, entry, place);
@@ -75,6 +93,11 @@ struct pp_entry *pp_entry_create(struct pp_cache *cache, const struct pp_request
 
 static void free_entry(struct pp_cache *cache, struct pp_entry *entry)
 {
+    if (PP_UNLIKELY(entry->flags & PP_CHECKED)) {
+        pp_check_end(pp_check_of(entry));
+        pp_arena_give_back(&cache->checked_entries, pp_check_of(entry));
+        return;
+    }
     pp_arena_give_back(&cache->entries,
                        (struct pp_shared_listing *)entry - has_shared_listings(cache));
 }
@@ -127,7 +150,7 @@ void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry
     atomic_store_explicit(&lease->returned, 0, memory_order_relaxed);
     atomic_store_explicit(&lease->last_use, 0, memory_order_relaxed);
     lease->start = entry->range.start;
-    lease->units = PP_MIN(pp_entry_amount(entry).bytes >> PP_LEASE_UNIT_BITS, UINT32_MAX);
+    lease->units = PP_MIN(pp_entry_span(entry) >> PP_LEASE_UNIT_BITS, UINT32_MAX);
     lease->serves = (entry->flags & (PP_RIGHTS | PP_ATTRIBUTES)) | PP_IRRELEVANT_TO_A_HIT;
     lease->handle = pp_entry_handle(entry);
     lease->view = view;
@@ -275,6 +298,8 @@ static PP_ALWAYS_INLINE void join_queue(struct pp_cache *cache, struct pp_entry 
         add_to_lru(cache, entry, event == PP_PIN_SUCCEEDED ? pp_clock_leap() : pp_clock_tick());
     } else if (to == PP_DEAD) {
         pp_list_append(&cache->dead, &entry->link);
+        if (PP_UNLIKELY(entry->flags & PP_CHECKED))
+            pp_check_note_death(pp_check_of(entry));
     } else if (to == PP_STUCK) {
         pp_list_append(&cache->stuck, &entry->link);
     } else if (to == PP_FREE) {

@@ -9,6 +9,10 @@
 
 /* A flag of entries and of the library's own requests: this is a chunk of the allocator. */
 #define PP_CHUNK 0x8000U
+/* An entry with one of these flags pins none of the host's pages. */
+#define PP_TAKES_NO_BYTES (PINPOOL_FOREIGN_MEMORY | PINPOOL_ON_DEMAND)
+/* These say how an entry was made, and not which requests it serves. */
+#define PP_WAY_OF_PINNING (PP_TAKES_NO_BYTES | PP_CHECKED)
 
 enum pp_state {
     /* Listed: in the cache's tree, where requests and invalidations find it. */
@@ -51,11 +55,18 @@ struct pp_entry {
         struct pp_link link; /* dead or stuck */
     };
     pinpool_reg_t *leases;
-    unsigned flags; /* rights, attributes, PINPOOL_PERSIST and PP_CHUNK */
+    unsigned flags; /* rights, attributes, PP_WAY_OF_PINNING, PINPOOL_PERSIST and PP_CHUNK */
     uint32_t rent;  /* see merge.c */
-    uint16_t head;  /* as in struct pp_request */
+    uint16_t head;  /* as in struct pp_request, but 0 where the device is given whole pages */
     uint16_t tail;
     uint8_t state; /* an enum pp_state */
+};
+
+/* An entry's node in the engine's shared tree. It lies just before the entry, in a cache that uses
+   that tree; see PP_CACHES_ASKED_DIRECTLY. A checked entry always has room for one. */
+struct pp_shared_listing {
+    _Alignas(16) struct pp_interval range;
+    struct pp_cache *cache;
 };
 
 static inline struct pp_entry *pp_entry_of_range(struct pp_interval *range)
@@ -83,7 +94,7 @@ static inline void *pp_entry_handle(struct pp_entry *entry)
     return entry + 1;
 }
 
-/* What the device was asked to register. */
+/* What the device was asked to register; but see pp_entry_device_base(). */
 static inline void *pp_entry_base(const struct pp_entry *entry)
 {
     return (void *)(entry->range.start + entry->head);
@@ -94,9 +105,15 @@ static inline size_t pp_entry_length(const struct pp_entry *entry)
     return entry->range.end - entry->range.start - entry->head - entry->tail;
 }
 
+static inline size_t pp_entry_span(const struct pp_entry *entry)
+{
+    return entry->range.end - entry->range.start;
+}
+
+/* What the entry is charged to the host's accounts. */
 static inline struct pinpool_amount pp_entry_amount(const struct pp_entry *entry)
 {
-    return (struct pinpool_amount){entry->range.end - entry->range.start, 1};
+    return (struct pinpool_amount){entry->flags & PP_TAKES_NO_BYTES ? 0 : pp_entry_span(entry), 1};
 }
 
 static inline bool pp_entry_is_listed(const struct pp_entry *entry)
@@ -145,7 +162,7 @@ static inline bool pp_lease_has_handle(const pinpool_reg_t *lease, struct pp_ind
 /* By the view's thread: its lease on the entry, unless it has none that is not revoked. */
 static inline pinpool_reg_t *pp_view_lease_on(const struct pp_view *view, struct pp_entry *entry)
 {
-    const struct pp_index_query query = {entry->range.start, pp_entry_amount(entry).bytes,
+    const struct pp_index_query query = {entry->range.start, pp_entry_span(entry),
                                          entry->flags & PP_ATTRIBUTES, pp_entry_handle(entry)};
 
     return pp_index_find(&view->index, query, pp_lease_has_handle);
@@ -153,9 +170,9 @@ static inline pinpool_reg_t *pp_view_lease_on(const struct pp_view *view, struct
 
 /* The rest is called under the mutex, and never releases it. */
 
-/* The cache's arena must not be empty. The entry starts in PP_PENDING, or in PP_PENDING_RETIRED if
-   it is not to be cached. `place` is from the look-up and saves a second search of the tree; clear
-   its parent if the mutex was released since. */
+/* The cache's arena for such entries must not be empty. The entry starts in PP_PENDING, or in
+   PP_PENDING_RETIRED if it is not to be cached. `place` is from the look-up and saves a second
+   search of the tree; clear its parent if the mutex was released since. */
 struct pp_entry *pp_entry_create(struct pp_cache *cache, const struct pp_request *request,
                                  enum pp_state state, struct pp_interval_place place);
 /* The only way in which an entry changes its state. Returns the new one. Whoever makes an entry

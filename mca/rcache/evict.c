@@ -86,8 +86,9 @@ static struct pp_entry *newest_idle(struct pp_cache *cache)
     struct pp_queue_node *node = cache->lru.last;
 
     for (int tries = NEWEST_CANDIDATES; node && tries; tries--, node = pp_queue_before(node)) {
-        if (!pp_entry_is_held(pp_entry_of_node(node)))
-            return pp_entry_of_node(node);
+        struct pp_entry *entry = pp_entry_of_node(node);
+        if (!pp_entry_is_held(entry) && !(entry->flags & PP_TAKES_NO_BYTES))
+            return entry;
     }
     return NULL;
 }
@@ -192,18 +193,31 @@ static struct pinpool_amount evict(struct pp_search *search, struct victim victi
     return amount;
 }
 
+/* Where only bytes are lacking, evicting an entry that takes none would not help. */
+static bool is_of_no_use(const struct pp_entry *entry, struct pinpool_amount wanted)
+{
+    return PP_UNLIKELY(entry->flags & PP_TAKES_NO_BYTES) && wanted.bytes && !wanted.objects;
+}
+
 bool pp_search_evict(struct pp_search *search, struct pinpool_amount wanted)
 {
     struct pinpool_amount freed = {0};
+    uint64_t passed_over = 0;
 
     while (!freed.objects || !pp_amount_covers(freed, wanted)) {
         size_t effort = PP_SLICE;
         struct victim victim = choose(search, &effort);
 
-        if (victim.entry)
+        if (victim.entry && is_of_no_use(victim.entry, wanted)) {
+            if (++passed_over > search->account->used.objects)
+                break;
+            pp_entry_requeue(victim.cache, victim.entry, pp_clock_leap());
+            effort = passed_over % PP_SLICE;
+        } else if (victim.entry) {
             pp_amount_add(&freed, evict(search, victim));
-        else if (effort)
+        } else if (effort) {
             break;
+        }
         if (!effort || search->handed_over.objects % PP_SLICE == PP_SLICE - 1)
             pp_engine_end_slice();
     }

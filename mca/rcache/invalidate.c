@@ -38,7 +38,7 @@ void pp_rcache_invalidate(uintptr_t start, uintptr_t end)
 {
     pp_engine_lock();
     invalidate(start, end);
-    pp_engine_unlock();
+    pp_checks_drop_tokens_and_unlock();
 }
 
 bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)
@@ -46,7 +46,7 @@ bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)
     if (!pp_leaf_try_lock(&pp_engine.mutex))
         return false;
     invalidate(start, end);
-    pp_engine_unlock();
+    pp_checks_drop_tokens_and_unlock();
     return true;
 }
 
@@ -105,6 +105,52 @@ int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *
     pp_engine_lock();
     int error = pp_cache_flush_locked(cache, start, end, PP_CHUNK) ? 0 : -EBUSY;
     if (pp_cache_stuck_within(cache, start, end).objects) {
+        error = -EIO;
+        *device_error = cache->stuck_error;
+    }
+    pp_engine_unlock();
+    return error;
+}
+
+/* Retires the kind's entries. Says whether one of them is still in use. */
+static bool retire_kind(struct pp_cache *cache, const struct pp_kind *kind)
+{
+    bool in_use = false;
+
+    for (size_t i = 0; i < PP_KIND_BUDGETS; i++) {
+        struct pp_link *checks = &pp_engine.kind_budgets[i].checks;
+
+        for (struct pp_link *link = checks->next; link && link != checks; link = link->next) {
+            struct pp_check *check = PP_CONTAINER_OF(link, struct pp_check, in_budget);
+            struct pp_entry *entry = pp_entry_of_check(check);
+
+            if (check->kind != kind)
+                continue;
+            if (pp_entry_is_listed(entry))
+                pp_entry_change(cache, entry, PP_DROPPED);
+            pp_entry_detach_idle_leases(entry);
+            in_use |= entry->state < PP_DEAD;
+        }
+    }
+    return in_use;
+}
+
+static bool has_stuck_entry_of(struct pp_cache *cache, const struct pp_kind *kind)
+{
+    for (struct pp_link *link = cache->stuck.next; link != &cache->stuck; link = link->next) {
+        const struct pp_entry *entry = pp_entry_of_link(link);
+        if ((entry->flags & PP_CHECKED) && pp_check_of(entry)->kind == kind)
+            return true;
+    }
+    return false;
+}
+
+int pp_cache_flush_kind(struct pp_cache *cache, const struct pp_kind *kind, int *device_error)
+{
+    pp_engine_lock();
+    int error = retire_kind(cache, kind) ? -EBUSY : 0;
+    pp_cache_finish_unpinning(cache);
+    if (has_stuck_entry_of(cache, kind)) {
         error = -EIO;
         *device_error = cache->stuck_error;
     }

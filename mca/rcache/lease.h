@@ -27,7 +27,9 @@
 
 /* A request is served by an entry that has at least its rights, and exactly its attributes. */
 #define PP_RIGHTS (PINPOOL_ALL_RIGHTS | PINPOOL_DEVICE_RIGHTS)
-#define PP_ATTRIBUTES (PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT)
+#define PP_ATTRIBUTES (PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_CHECKED)
+/* The attribute of an entry that needs a check on each hit. No request has it; see check.h. */
+#define PP_CHECKED 0x4000U
 /* These say how to make a registration, and so do not keep a request from being a hit. */
 #define PP_IRRELEVANT_TO_A_HIT (PINPOOL_RESERVED | PINPOOL_TRUST_MAPPING)
 

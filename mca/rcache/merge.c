@@ -81,7 +81,7 @@ bool pp_merge_widen(struct pp_cache *cache, struct pp_request *request)
         range = pp_interval_next_overlap(range, request->start, request->end);
     }
     bool widened = merge.start != request->start || merge.end != request->end;
-    request->start = merge.start;
-    request->end = merge.end;
+    if (widened)
+        pp_request_set_range(request, merge.start, merge.end);
     return widened;
 }

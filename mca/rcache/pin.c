@@ -24,7 +24,9 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
+#define FLAGS_FOR_THE_DEVICE (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_ON_DEMAND)
 #define WRITE_RIGHTS (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 /* A refusal may have a cause in this process alone, and each ask then shrinks other processes'
    caches for nothing. */
@@ -62,17 +64,22 @@ PP_NOINLINE void pp_cache_count_refusal(struct pp_cache *cache, uint64_t bytes,
     cache->was_short |= failure->cause == PP_FAILED_DEVICE_FULL;
 }
 
-bool pp_miss_prepare(struct pp_cache *cache)
+bool pp_miss_prepare_arena(struct pp_arena *arena)
 {
-    if (!pp_arena_is_empty(&cache->entries))
+    if (!pp_arena_is_empty(arena))
         return true;
-    size_t size = pp_arena_next_slab_size(&cache->entries);
+    size_t size = pp_arena_next_slab_size(arena);
     pp_engine_unlock();
     struct pp_slab *slab = pp_slab_map(size);
     pp_engine_lock();
     if (slab)
-        pp_arena_add_slab(&cache->entries, slab);
+        pp_arena_add_slab(arena, slab);
     return slab;
+}
+
+bool pp_miss_prepare(struct pp_cache *cache)
+{
+    return pp_miss_prepare_arena(&cache->entries);
 }
 
 bool pp_miss_address_is_usable(struct pp_miss *miss)
@@ -94,6 +101,39 @@ bool pp_miss_address_is_usable(struct pp_miss *miss)
     return usable;
 }
 
+static int register_by_address(const struct pinpool_device *driver, struct pp_entry *entry)
+{
+    return driver->register_mem(driver->context, pp_entry_base(entry), pp_entry_length(entry),
+                                entry->flags & FLAGS_FOR_THE_DEVICE, pp_entry_handle(entry));
+}
+
+static int register_by_descriptor(const struct pinpool_device *driver, struct pp_entry *entry,
+                                  int descriptor, uint64_t offset)
+{
+    return driver->register_dmabuf(driver->context, descriptor, offset, pp_entry_length(entry),
+                                   (uintptr_t)pp_entry_device_base(entry),
+                                   entry->flags & FLAGS_FOR_THE_DEVICE, pp_entry_handle(entry));
+}
+
+/* A GPU's memory goes to the device as a dma-buf if both can do that, and otherwise by address. */
+static PP_NOINLINE int register_checked(const struct pinpool_device *driver, struct pp_entry *entry)
+{
+    const struct pp_check *check = pp_check_of(entry);
+    const struct pinpool_kind *kind = &check->kind->calls;
+    uint64_t offset;
+    int descriptor;
+
+    if (check->descriptor >= 0)
+        return register_by_descriptor(driver, entry, check->descriptor, check->offset);
+    if (!kind->export_dmabuf || !driver->register_dmabuf ||
+        kind->export_dmabuf(kind->context, &check->token, entry->range.start, pp_entry_span(entry),
+                            &descriptor, &offset) != 0)
+        return register_by_address(driver, entry);
+    int error = register_by_descriptor(driver, entry, descriptor, offset + entry->head);
+    close(descriptor);
+    return error == -EOPNOTSUPP ? register_by_address(driver, entry) : error;
+}
+
 /* The one place that registers. The caller's own call on the pool keeps the cache open. */
 static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
 {
@@ -103,9 +143,8 @@ static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
     pp_engine_unlock();
     if (driver->handle_size)
         memset(pp_entry_handle(entry), 0, driver->handle_size);
-    int error = driver->register_mem(driver->context, pp_entry_base(entry), pp_entry_length(entry),
-                                     entry->flags & (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES),
-                                     pp_entry_handle(entry));
+    int error = PP_UNLIKELY(entry->flags & PP_CHECKED) ? register_checked(driver, entry)
+                                                       : register_by_address(driver, entry);
     pp_engine_lock();
     pp_stopwatch_stop(&cache->pinning, started, &cache->config.counters->pin_ns);
     return error > 0 ? -error : error;
@@ -116,7 +155,7 @@ static bool device_takes(struct pp_miss *miss, uintptr_t start, size_t length)
 {
     struct pp_cache *cache = miss->cache;
     const struct pp_request range = {
-        .start = start, .end = start + length, .flags = miss->request.flags};
+        .start = start, .end = start + length, .flags = miss->request.flags & ~PP_CHECKED};
     struct pp_shortage unused;
 
     if (!pp_miss_prepare(cache))
@@ -315,6 +354,31 @@ static PP_NOINLINE int make_room_and_retry(struct pp_miss *miss, int error, uint
     return 0;
 }
 
+/*
+ * A GPU has a ceiling of its own, and some drivers say EFAULT at it. Only the same budget's entries
+ * can make room there. ENOMEM may also mean that the device has no registration left, which one of
+ * the host's cures; EAGAIN is rdma.max, as for any memory.
+ */
+static PP_NOINLINE int make_room_for_foreign(struct pp_miss *miss, int error, uint64_t unpins)
+{
+    struct pp_cache *cache = miss->cache;
+    struct pp_search device = pp_search_by(cache, PP_TIER_NODE);
+
+    while ((error == -ENOMEM || error == -EFAULT) &&
+           pp_kind_budget_evict(pp_check_of(miss->entry))) {
+        cache->config.counters->device_refusals++;
+        error = call_driver(cache, miss->entry);
+    }
+    if (error == -ENOMEM && pp_search_free(&device, (struct pinpool_amount){0, 1}))
+        error = call_driver(cache, miss->entry);
+    if (error == -EAGAIN)
+        return make_room_and_retry(miss, error, unpins);
+    if (error != -ENOMEM)
+        return error ? describe_failure(miss, error, false) : 0;
+    *miss->failure = (struct pp_failure){.cause = PP_FAILED_KIND_FULL, .device_error = error};
+    return -EAGAIN;
+}
+
 int pp_miss_pin(struct pp_miss *miss)
 {
     struct pp_cache *cache = miss->cache;
@@ -323,6 +387,8 @@ int pp_miss_pin(struct pp_miss *miss)
     unsigned explanations = cache->config.driver->vague_errors ? pp_failure_count() : 0;
     int error = call_driver(cache, miss->entry);
 
+    if (PP_UNLIKELY(error) && miss->request.claim && (miss->request.flags & PINPOOL_FOREIGN_MEMORY))
+        return make_room_for_foreign(miss, error, unpins);
     if (PP_UNLIKELY(error)) {
         /* A driver that explained its error knows that it does not mean "full". */
         bool may_be_full = pp_error_means_full(error) || (pp_error_may_mean_full(cache, error) &&

@@ -8,9 +8,11 @@
 #define PP_MCA_RCACHE_RCACHE_H
 
 #include "mca/budget/account.h"
+#include "mca/kind/base/kinds.h"
 #include "mca/monitor/base/monitor.h"
 #include "mca/pin/base/pin.h"
 #include "mca/rcache/counters.h"
+#include "opal/util/pages.h"
 
 struct pp_cache;
 struct pp_view;
@@ -38,6 +40,7 @@ struct pp_cache_config {
     const struct pinpool_device *driver; /* the callbacks that pin and unpin */
     struct pp_device *device;
     struct pp_monitor_stack *monitors;
+    const struct pp_kinds *kinds;
     struct pp_counters *counters;             /* zeroed */
     const struct pp_cache_observer *observer; /* or NULL */
     struct pp_limit limits[PP_TIERS];
@@ -47,6 +50,7 @@ struct pp_cache_config {
     uint64_t thread_index_limit;
     bool caching;
     bool merging;
+    bool on_demand;
     bool shares_lru;
     bool may_overdraw; /* the budget bounds idle registrations only */
     bool owner_only;   /* the driver may be called only from calls on this cache */
@@ -65,7 +69,7 @@ enum pp_try {
     PP_SECOND_TRY /* its miss has been counted */
 };
 
-/* The flags are known to be valid. The range is in whole pages; for PINPOOL_EXACT, head and tail
+/* The flags are known to be valid. The range is in whole pages; head and tail
    are the bytes at its two ends that the caller did not name. */
 struct pp_request {
     uintptr_t start;
@@ -73,9 +77,23 @@ struct pp_request {
     unsigned flags;
     uint16_t head;
     uint16_t tail;
-    bool index_was_searched; /* the calling thread's index has no lease for it */
-    uint8_t which_try;       /* an enum pp_try */
+    bool index_was_searched;      /* the calling thread's index has no lease for it */
+    uint8_t which_try;            /* an enum pp_try */
+    const struct pp_claim *claim; /* at first, only for a buffer that is named by a descriptor */
 };
+
+static inline void pp_request_set_range(struct pp_request *request, uintptr_t start, uintptr_t end)
+{
+    request->start = pp_page_floor(start);
+    request->end = pp_page_ceiling(end);
+    request->head = start - request->start;
+    request->tail = request->end - end;
+}
+
+static inline size_t pp_request_length(const struct pp_request *request)
+{
+    return request->end - request->start - request->head - request->tail;
+}
 
 enum pp_failure_cause {
     PP_FAILED_LIMIT,
@@ -83,6 +101,8 @@ enum pp_failure_cause {
     PP_FAILED_ADDRESS,
     PP_FAILED_DEVICE_FULL,
     PP_FAILED_DEVICE,
+    PP_FAILED_KIND,      /* a kind refused the memory, and has said why */
+    PP_FAILED_KIND_FULL, /* the device takes no more of a kind that is not the host's */
     PP_FAILED_NO_MEMORY, /* for the cache's own tables */
     PP_FAILED_THREAD,    /* the cache is bound to another */
 };
@@ -154,6 +174,7 @@ void pp_rcache_invalidate(uintptr_t start, uintptr_t end);
 bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end);
 /* 0, -EBUSY if some of the range is held, or -EIO with the device's error. */
 int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *device_error);
+int pp_cache_flush_kind(struct pp_cache *cache, const struct pp_kind *kind, int *device_error);
 
 /* reclaim.c: the bodies of the public calls of these names. */
 int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,

@@ -38,9 +38,12 @@ static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
     bool never_failed = !cache->config.counters->failed_deregistrations;
     uint64_t started = pp_stopwatch_start(&cache->unpinning);
     struct pp_call call;
+    struct pp_dropping token;
 
+    pp_entry_take_token(entry, &token);
     pp_call_begin(cache, &call);
-    int result = driver->deregister_mem(driver->context, pp_entry_base(entry),
+    pp_token_drop(&token);
+    int result = driver->deregister_mem(driver->context, pp_entry_device_base(entry),
                                         pp_entry_length(entry), pp_entry_handle(entry));
     if (never_failed && !counts_as_unpinned(driver, result))
         pp_log(PINPOOL_LOG_WARNING,
@@ -80,9 +83,12 @@ void pp_cache_forget_dead(struct pp_cache *cache)
 {
     while (pp_cache_has_dead(cache)) {
         struct pp_entry *entry = pp_entry_of_link(cache->dead.next);
+        struct pp_dropping token;
 
+        pp_entry_take_token(entry, &token);
         pp_entry_change(cache, entry, PP_UNPIN_BEGUN);
         pp_entry_change(cache, entry, PP_UNPIN_SUCCEEDED);
+        pp_token_drop_unlocked(&token);
     }
 }
 

@@ -1,3 +1,3 @@
 include_HEADERS += %D%/pinpool.h
-pkginclude_HEADERS += %D%/pinpool/component.h %D%/pinpool/component_monitor.h \
+pkginclude_HEADERS += %D%/pinpool/component.h %D%/pinpool/component_kind.h %D%/pinpool/component_monitor.h \
 	%D%/pinpool/component_mpool.h

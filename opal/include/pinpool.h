@@ -42,6 +42,9 @@ typedef struct pinpool_reg pinpool_reg_t;
 #define PINPOOL_HUGE_PAGES 0x40U
 #define PINPOOL_ALL_ATTRIBUTES 0x70U
 
+/* Only for a device's register_mem: pin nothing, and page the range in on demand. */
+#define PINPOOL_ON_DEMAND 0x80U
+
 /* A new registration that nobody else finds, deregistered when it is released. */
 #define PINPOOL_CACHE_BYPASS 0x100U
 /* A new registration that serves other requests for as long as the caller holds it, even with
@@ -49,10 +52,11 @@ typedef struct pinpool_reg pinpool_reg_t;
 #define PINPOOL_PERSIST 0x200U
 /* May draw on the reserve: for what a new connection cannot do without. */
 #define PINPOOL_RESERVED 0x400U
-/* Cache this although it is shared or file memory. The caller vouches that nobody truncates it or
-   punches a hole in it without a call of pinpool_notify_release(). */
+/* Cache this without checks although it is shared or file memory. The caller vouches that nobody
+   truncates it or punches a hole in it without a call of pinpool_notify_release(). */
 #define PINPOOL_TRUST_MAPPING 0x800U
-/* Not host memory (a GPU's, say): never cached, and its address is never examined. */
+/* Not host memory (a GPU's, say): never cached, its address is never examined, and its bytes do not
+   count against the host's limits. */
 #define PINPOOL_FOREIGN_MEMORY 0x1000U
 /* A registration with just this address, length and flags, not rounded to pages, and with no other
    holder. It is cached, and serves only the same request again. */
@@ -86,8 +90,8 @@ struct pinpool_device {
     const char *name; /* pools with one name draw on one resource */
     void *context;
     size_t handle_size; /* bytes kept for the device with each registration */
-    /* base and length are whole pages, but for PINPOOL_EXACT. flags are rights and attributes.
-       handle is zeroed, 16-byte aligned, and never moves. */
+    /* base and length are whole pages, but for PINPOOL_EXACT and a GPU's memory. flags are rights
+       and attributes. handle is zeroed, 16-byte aligned, and never moves. */
     int (*register_mem)(void *context, void *base, size_t length, unsigned flags, void *handle);
     int (*deregister_mem)(void *context, void *base, size_t length, void *handle);
 
@@ -113,6 +117,13 @@ struct pinpool_device {
     /* Asked just before the first registration. Unless the answer is PINPOOL_FORK_SAFE, each fork
        first empties the cache. */
     enum pinpool_fork (*fork_effect)(void *context);
+    /* PINPOOL_ON_DEMAND if register_mem takes that flag, with the rights that it then grants. */
+    uint64_t on_demand_rights;
+    uint64_t max_on_demand_length; /* 0: as max_length */
+    /* Like register_mem, for part of a dma-buf that is to have the address iova. That is the base
+       which deregister_mem gets. -EOPNOTSUPP if the device cannot import one. */
+    int (*register_dmabuf)(void *context, int descriptor, uint64_t offset, size_t length,
+                           uint64_t iova, unsigned flags, void *handle);
 };
 
 /* Counters since the pool was opened, then its present state. Set struct_size before asking. */
@@ -187,6 +198,11 @@ PINPOOL_API int pinpool_register(pinpool_t *pool, void *addr, size_t length, uns
 /* Like pinpool_register(), but never pins: -ENOENT if no registration serves the request. */
 PINPOOL_API int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags,
                              pinpool_reg_t **reg);
+/* Like pinpool_register(), for part of a dma-buf, which the device then addresses from iova on. The
+   descriptor may be closed at once, but a cached registration keeps the buffer alive. */
+PINPOOL_API int pinpool_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset,
+                                        size_t length, uint64_t iova, unsigned flags,
+                                        pinpool_reg_t **reg);
 /* Releases one reference, from any thread. With caching on, the pages stay pinned. */
 PINPOOL_API int pinpool_deregister(pinpool_reg_t *reg);
 /* Releases one reference, given only its device handle. A program releases all of a pool's
@@ -224,6 +240,9 @@ PINPOOL_API void pinpool_notify_release(const void *addr, size_t length);
    -EBUSY: some of it is held, serves no new request, and goes at its last release.
    -EIO: the device refused to deregister some of it. */
 PINPOOL_API int pinpool_flush(pinpool_t *pool, const void *addr, size_t length);
+/* The same for all memory of one kind, such as "dmabuf" or "cuda", so that its owner can reuse what
+   the program has freed. -ENOENT if the pool has no such kind. */
+PINPOOL_API int pinpool_flush_kind(pinpool_t *pool, const char *kind);
 /* Evicts until this much is free besides the reserve, as before creating a queue pair. The
    room then counts as used up, so in a full pool a second call frees as much again.
    -EAGAIN: everything idle is gone and it is not enough. */

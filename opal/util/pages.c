@@ -4,13 +4,7 @@
 #include "opal/util/lock.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-#ifndef MADV_POPULATE_READ /* Linux 5.14 */
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
 
 size_t pp_page_size;
 

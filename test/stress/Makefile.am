@@ -6,7 +6,7 @@ HOST_TESTS += %D%/test_stress.sh
 GUEST_TESTS += %D%/test_stress.sh
 
 check_PROGRAMS += %D%/stress
-%C%_stress_SOURCES = %D%/stress.c %D%/actions.c %D%/actions.h
+%C%_stress_SOURCES = %D%/stress.c %D%/actions.c %D%/actions.h %D%/files.c %D%/files.h
 %C%_stress_LDADD = $(ORACLE_LIBS) libpinpool.la
 %C%_stress_LDFLAGS = -no-install
 

@@ -246,6 +246,35 @@ static void cover_others(struct actor *actor)
     }
 }
 
+/* Meanwhile, other threads are registering the file. The send is of the whole file, as theirs are,
+   so that it meets their registrations. */
+static void change_and_send_file(struct actor *actor)
+{
+    const struct file *file = &actor->world->files[actor->number];
+
+    if (below(actor, 2))
+        expect_ok(!file_change(file, below(actor, 2 * (size_t)FILE_PAGES)), "changing a file");
+    expect_ok_or(oracle_try(actor->world->oracle, file->base, file->length, PINPOOL_LOCAL_WRITE),
+                 -EAGAIN, "sending a shared file (1: wrong bytes)");
+    send_part(actor, file->base, file->length, true);
+}
+
+/* The file may be short at the moment. */
+static void cover_a_file(struct actor *actor)
+{
+    const struct file *file = &actor->world->files[below(actor, THREADS)];
+    pinpool_reg_t *reg;
+
+    for (int i = 0; i < 8; i++) {
+        int error =
+            pinpool_register(pool_of(actor), file->base, file->length, PINPOOL_LOCAL_WRITE, &reg);
+
+        expect_ok_or(error == -EFAULT ? 0 : error, -EAGAIN, "registering another thread's file");
+        if (!error)
+            release_or_pass_on(actor, reg);
+    }
+}
+
 static char *shared_buffer(struct actor *actor)
 {
     return actor->world->shared + SHARED_BUFFER_SIZE * below(actor, SHARED_BUFFERS);
@@ -343,10 +372,11 @@ void act(struct actor *actor)
     static const struct {
         uint32_t in_ten_thousand;
         void (*action)(struct actor *actor);
-    } actions[] = {{2500, send_own},       {1000, send_shared},    {1250, replace_and_send_lane},
-                   {1250, cover_others},   {1500, replace_buffer}, {1200, replace_pages},
-                   {600, hit_rapidly},     {650, shrink},          {35, start_a_thread},
-                   {10, use_another_pool}, {5, fork_a_child}};
+    } actions[] = {{1500, send_own},       {500, change_and_send_file},   {500, cover_a_file},
+                   {1000, send_shared},    {1250, replace_and_send_lane}, {1250, cover_others},
+                   {1500, replace_buffer}, {1200, replace_pages},         {600, hit_rapidly},
+                   {650, shrink},          {35, start_a_thread},          {10, use_another_pool},
+                   {5, fork_a_child}};
     uint32_t choice = below(actor, 10000);
     size_t i = 0;
 

@@ -3,6 +3,7 @@
 #ifndef PP_TEST_STRESS_ACTIONS_H
 #define PP_TEST_STRESS_ACTIONS_H
 
+#include "test/stress/files.h"
 #include "test/support/oracle/oracle.h"
 
 #include <stdbool.h>
@@ -31,6 +32,7 @@ struct world {
     char *lanes;                         /* one for each thread, side by side */
     _Atomic(char *) neighbours[THREADS]; /* each thread's newest buffer, which may be gone */
     char *shared;                        /* SHARED_BUFFERS of them, which nobody writes or unmaps */
+    struct file files[THREADS];          /* one for each thread */
     _Atomic(pinpool_reg_t *) mailboxes[MAILBOXES];
     _Atomic uint64_t checks;
     _Atomic uint64_t forks;

@@ -2,7 +2,8 @@
 /*
  * stress SECONDS [NAME=VALUE...]: threads register, release, unmap, evict and fork in a small
  * cache, and every registration is judged by the bytes that its pins send. They also register
- * ranges that cover each other's buffers while those are being replaced. Each thread's choices
+ * ranges that cover each other's buffers while those are being replaced, in shared files by
+ * other processes. Each thread's choices
  * follow from PINPOOL_TEST_SEED.
  */
 #include "test/stress/actions.h"
@@ -79,15 +80,18 @@ static bool has_hooks(const pinpool_t *pool)
 
 static void open_world(char **extra_params, int count)
 {
-    static const char *params[MOST_PARAMS] = {"mpool_base_max_registered=2m"};
+    static const char *params[MOST_PARAMS] = {"mpool_base_max_registered=2m", "kind_shared_weigh=0",
+                                              "kind_shared_max_mappings=12"};
     size_t size = SHARED_BUFFERS * SHARED_BUFFER_SIZE;
 
-    for (int i = 0; i < count && i + 2 < MOST_PARAMS; i++) {
-        params[i + 1] = extra_params[i];
+    for (int i = 0; i < count && i + 4 < MOST_PARAMS; i++) {
+        params[i + 3] = extra_params[i];
         world.report_releases |=
             strstr(extra_params[i], "manual") && !getenv("STRESS_REPORTS_NOTHING");
     }
     world.params = params;
+    for (size_t i = 0; i < THREADS; i++)
+        expect_ok(!file_open(&world.files[i]), "making a shared file");
     world.shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     expect_ok(world.shared == MAP_FAILED, "mmap");
     for (size_t i = 0; i < size / sizeof i; i++)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The components. Whether one is usable is found out by starting it. */
 #include "contrib/tools/info/info.h"
+#include "mca/kind/base/kinds.h"
 #include "mca/monitor/base/monitor.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
@@ -76,6 +77,7 @@ static const struct framework {
     {"mpool", try_mpool, false},
     {"pin", try_pin, false},
     {"monitor", pp_monitor_try, true},
+    {"kind", pp_kind_try, true},
 };
 
 static json_t *new_row(const char *framework, const char *name)

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* The last is for the parameters that belong to no other. */
-static const char *const groups[] = {"mpool", "pin", "monitor", "mpi", "mca"};
+static const char *const groups[] = {"mpool", "pin", "monitor", "kind", "mpi", "mca"};
 
 static const char *const type_names[] = {
     [PINPOOL_PARAM_STRING] = "string",   [PINPOOL_PARAM_BOOL] = "bool",

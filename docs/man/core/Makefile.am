@@ -8,6 +8,7 @@ dist_man_MANS += \
 	%D%/pinpool_evict.3 \
 	%D%/pinpool_find.3 \
 	%D%/pinpool_flush.3 \
+	%D%/pinpool_flush_kind.3 \
 	%D%/pinpool_free.3 \
 	%D%/pinpool_get_info.3 \
 	%D%/pinpool_get_monitor.3 \
@@ -27,5 +28,6 @@ dist_man_MANS += \
 	%D%/pinpool_reg_handle.3 \
 	%D%/pinpool_reg_length.3 \
 	%D%/pinpool_register.3 \
+	%D%/pinpool_register_dmabuf.3 \
 	%D%/pinpool_set_log_handler.3 \
 	%D%/pinpool_version.3

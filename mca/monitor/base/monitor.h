@@ -35,6 +35,7 @@ struct pp_receiver {
 enum pp_watch {
     PP_WATCHED,
     PP_WATCH_SHARED, /* shared or file memory that nobody vouched for */
+    PP_WATCH_DEVICE, /* a driver's memory, likewise */
     PP_WATCH_REFUSED /* a monitor cannot watch it, or it is not all mapped */
 };
 

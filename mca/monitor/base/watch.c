@@ -43,7 +43,7 @@ static unsigned needs_of(const struct pp_mapping *mapping)
     if (mapping->backing == PP_BACKING_SYSV)
         return PP_NEEDS_VOUCHING | PP_NEEDS_SYNC_MONITOR;
     /* A pin of read-only memory can be of a page that is replaced at the first write. */
-    return mapping->backing == PP_BACKING_OTHER || !mapping->writable ? PP_NEEDS_VOUCHING : 0;
+    return mapping->backing >= PP_BACKING_OTHER || !mapping->writable ? PP_NEEDS_VOUCHING : 0;
 }
 
 /* One request, as far as the monitors care. */
@@ -117,6 +117,13 @@ static bool watch_mapping(const struct request *request, uintptr_t page, struct 
     return true;
 }
 
+static enum pp_watch why_it_needs_vouching(const struct pp_mapping *mapping)
+{
+    if (mapping->backing == PP_BACKING_PRIVATE)
+        return PP_WATCH_REFUSED; /* it is read-only */
+    return mapping->backing == PP_BACKING_DEVICE ? PP_WATCH_DEVICE : PP_WATCH_SHARED;
+}
+
 static enum pp_watch examine(const struct request *request, uintptr_t page,
                              struct pp_known_range *range)
 {
@@ -127,7 +134,7 @@ static enum pp_watch examine(const struct request *request, uintptr_t page,
     *range =
         (struct pp_known_range){mapping.start, mapping.end, request->monitors, needs_of(&mapping)};
     if (range->needs & ~request->meets & PP_NEEDS_VOUCHING)
-        return mapping.backing == PP_BACKING_PRIVATE ? PP_WATCH_REFUSED : PP_WATCH_SHARED;
+        return why_it_needs_vouching(&mapping);
     /* If the thread cannot start, queued reports only wait for the next look-up. */
     (void)pp_monitors_expect_events();
     if (!watch_mapping(request, page, &mapping, range) || (range->needs & ~request->meets))

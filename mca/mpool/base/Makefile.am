@@ -6,6 +6,7 @@ libinternal_la_SOURCES += \
 	%D%/catalog.h \
 	%D%/chunks.c \
 	%D%/device.c \
+	%D%/dmabuf.c \
 	%D%/doorbell.c \
 	%D%/doorbell.h \
 	%D%/event_loop.c \

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mca/mpool/base/catalog.h"
 
+#include <pinpool/component_kind.h>
 #include <pinpool/component_monitor.h>
 #include <pinpool/component_mpool.h>
 
@@ -36,6 +37,8 @@ static const struct pinpool_param params[] = {
      "off,prefer,require"},
     {"mpool_base_merge", PINPOOL_PARAM_BOOL, "true",
      "Join overlapping registrations where that saves misses", NULL},
+    {"mpool_base_on_demand", PINPOOL_PARAM_BOOL, "false",
+     "Register by on-demand paging what is over the byte budget or cannot be pinned", NULL},
     {"mpool_base_publish", PINPOOL_PARAM_BOOL, "true",
      "Let this user and root read the pool's counters, as pinpool-top does", NULL},
     {"mpool_base_thread_index_limit", PINPOOL_PARAM_COUNT, "8000000",

@@ -87,6 +87,13 @@ void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int e
     else if (failure->cause == PP_FAILED_THREAD)
         (void)snprintf(text, size,
                        PP_BOUND_ELSEWHERE ", which can use only what is already pinned");
+    else if (failure->cause == PP_FAILED_KIND)
+        (void)snprintf(text, size, "%s", pinpool_last_error());
+    else if (failure->cause == PP_FAILED_KIND_FULL)
+        (void)snprintf(text, size,
+                       "device %s takes no more of this memory, which is not the host's, although "
+                       "all of it that was idle has been deregistered",
+                       pool->device.name);
     else if (failure->cause == PP_FAILED_NO_MEMORY)
         (void)snprintf(text, size, "out of memory for the cache's own tables");
     else
@@ -144,9 +151,10 @@ int pp_pool_explain(struct pp_pool *pool, const struct pp_request *request, int 
 
     last_device_error = -failure->device_error;
     if (!refused && !is_refusal_by_device(pool, failure))
-        return pp_fail(error, "cannot register %s at %p: %s%s", PP_SIZE(length),
-                       (void *)request->start, cause,
-                       is_device_error && unexplained ? hidden_cause(pool, request, error) : "");
+        return pp_fail(
+            error, "cannot register %s at %p: %s%s", PP_SIZE(length),
+            (void *)(uintptr_t)(request->start + (request->claim ? request->claim->shift : 0)),
+            cause, is_device_error && unexplained ? hidden_cause(pool, request, error) : "");
     if (!atomic_exchange(&pool->refusal_logged, true))
         pp_log(PINPOOL_LOG_WARNING, "cannot register %s: %s", PP_SIZE(length), cause);
     pp_fail(error, "cannot register %s: %s", PP_SIZE(length), cause);

@@ -30,6 +30,17 @@ static int start_monitors(struct pp_pool *pool, const struct pp_mca *mca)
     return 0;
 }
 
+static bool wants_on_demand(const struct pp_pool *pool, const struct pp_mca *mca)
+{
+    const struct pp_param_value *wanted = pp_mca_param(mca, "mpool_base_on_demand");
+
+    if (wanted->number && !(pool->device.on_demand_rights & PINPOOL_ON_DEMAND))
+        pp_log(PINPOOL_LOG_WARNING,
+               "mpool_base_on_demand is on (%s), but device %s cannot page on demand",
+               wanted->source, pool->device.name);
+    return wanted->number;
+}
+
 static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
 {
     struct pp_cache_config config = {
@@ -37,6 +48,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .device = pool->resource->device,
         .counters = &pool->counters,
         .monitors = pool->monitors,
+        .kinds = &pool->kinds,
         .thread_index_limit = pp_mca_number(mca, "mpool_base_thread_index_limit"),
         .caching = pool->caching,
         .shares_lru = pool->resource->node.policy->pools_share_lru,
@@ -45,6 +57,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
                       pp_mca_number(mca, "mpool_base_device_calls") == PP_DEVICE_CALLS_OWNER,
         .is_bound_thread = pool->is_bound_thread,
         .merging = pp_mca_number(mca, "mpool_base_merge"),
+        .on_demand = wants_on_demand(pool, mca),
         .chunks = &pp_pool_chunk_calls,
         .owner = pool,
     };
@@ -70,6 +83,8 @@ static int build(struct pp_pool *pool, const struct pp_mca *mca,
 
     if (!error)
         error = pp_estimate_make(mca, &pool->device, &pool->estimate);
+    if (!error)
+        error = pp_kinds_open(mca, &pool->kinds);
     /* Before the worker thread starts, since hooks are quickest to install in a lone thread. */
     if (!error)
         error = start_monitors(pool, mca);
@@ -83,6 +98,7 @@ static void dismantle(struct pp_pool *pool, bool close_device)
 {
     if (pool->monitors)
         pp_monitor_stop(pool->monitors);
+    pp_kinds_close(&pool->kinds);
     pp_pool_drop_device(pool, close_device);
     if (pool->resource)
         pp_resource_put(pool->resource);

@@ -19,6 +19,7 @@ struct pp_pool {
     struct pp_estimate estimate;
     struct pp_resource *resource;
     struct pp_monitor_stack *monitors;
+    struct pp_kinds kinds;
     /* With mpi_leave_pinned off, the monitors start at the first pinpool_alloc(). */
     struct pp_mca *mca_for_monitors; /* kept for that; otherwise NULL */
     atomic_bool monitors_started;
@@ -91,6 +92,11 @@ void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
 /* The value of mpool_<component>_<suffix>, or 0 if it is auto or the component has none such. */
 uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
                                   const char *suffix);
+
+/* register.c: a request that the thread's index did not serve. The range and the flags are checked
+   and written to request. */
+int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
+                    struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
 
 /* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;

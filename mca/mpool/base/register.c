@@ -1,14 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls that take and give back registrations. */
 #include "mca/mpool/base/pool.h"
-#include "mca/rcache/entry.h"
+#include "mca/rcache/check.h"
 #include "opal/util/log.h"
 #include "opal/util/pages.h"
 
 #include <errno.h>
 
 #define FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
-#define KNOWN_FLAGS (PP_RIGHTS | PP_ATTRIBUTES | PP_IRRELEVANT_TO_A_HIT | FLAGS_THAT_NEED_A_PIN)
+#define KNOWN_FLAGS \
+    (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_IRRELEVANT_TO_A_HIT | \
+     FLAGS_THAT_NEED_A_PIN)
 
 static int make_request(const void *addr, size_t length, unsigned flags, struct pp_request *request)
 {
@@ -24,18 +26,13 @@ static int make_request(const void *addr, size_t length, unsigned flags, struct 
     if (__builtin_add_overflow((uintptr_t)addr, length, &end) || !pp_page_ceiling(end))
         return pp_fail(-EINVAL, "cannot register %zu bytes at %p: the range wraps around", length,
                        addr);
-    request->start = pp_page_floor((uintptr_t)addr);
-    request->end = pp_page_ceiling(end);
+    pp_request_set_range(request, (uintptr_t)addr, end);
     request->flags = flags;
-    if (flags & PINPOOL_EXACT) {
-        request->head = (uintptr_t)addr - request->start;
-        request->tail = request->end - end;
-    }
     return 0;
 }
 
-static int acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
-                   struct pp_request *request, bool may_pin, pinpool_reg_t **reg)
+int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
+                    struct pp_request *request, bool may_pin, pinpool_reg_t **reg)
 {
     struct pp_failure failure;
     int error = pp_pool_check(handle);
@@ -66,7 +63,7 @@ static PP_NOINLINE int register_slowly(pinpool_t *pool, const void *addr, size_t
 {
     struct pp_request request = {.index_was_searched = index_was_searched};
 
-    return acquire(pool, addr, length, flags, &request, true, reg);
+    return pp_pool_acquire(pool, addr, length, flags, &request, true, reg);
 }
 
 static PP_ALWAYS_INLINE int search(pinpool_t *pool, struct pp_index_query query,
@@ -93,6 +90,8 @@ static PP_NOINLINE int find_exact(pinpool_t *pool, uintptr_t address, size_t len
     const struct pp_index_query query = {address, length, flags, NULL};
     pinpool_reg_t *lease = *pp_index_shortcut(&view->index, address);
 
+    if (flags & PP_CHECKED) /* no flag of the caller's, and it would match a checked entry */
+        return register_slowly(pool, (void *)address, length, flags, reg, false);
     if (lease && pp_index_meets(lease, query, pp_lease_is_exact_and_idle) &&
         pp_view_try_hit(view, lease, reg))
         return 0;
@@ -107,7 +106,7 @@ int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,
 
     if (PP_UNLIKELY(!pp_view_for_hit(pool, &view) || !reg))
         return register_slowly(pool, addr, length, flags, reg, false);
-    if (PP_UNLIKELY(flags & PINPOOL_EXACT))
+    if (PP_UNLIKELY(flags & (PINPOOL_EXACT | PP_CHECKED)))
         return find_exact(pool, address, length, flags, reg, view);
     pinpool_reg_t *lease = *pp_index_shortcut(&view->index, address);
     if (PP_LIKELY(lease && pp_lease_covers(lease, address, length, flags) &&
@@ -124,7 +123,7 @@ int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags, pin
         return pp_fail(-EINVAL,
                        "flags 0x%x ask for a new registration, which pinpool_find never makes",
                        flags & FLAGS_THAT_NEED_A_PIN);
-    return acquire(pool, addr, length, flags, &request, false, reg);
+    return pp_pool_acquire(pool, addr, length, flags, &request, false, reg);
 }
 
 static PP_NOINLINE int finish_release(pinpool_reg_t *reg, enum pp_lowered lowered)
@@ -161,7 +160,7 @@ void *pinpool_reg_handle(const pinpool_reg_t *reg)
 
 void *pinpool_reg_base(const pinpool_reg_t *reg)
 {
-    return reg ? pp_entry_base(pp_entry_of_handle(reg->handle)) : NULL;
+    return reg ? pp_entry_device_base(pp_entry_of_handle(reg->handle)) : NULL;
 }
 
 size_t pinpool_reg_length(const pinpool_reg_t *reg)

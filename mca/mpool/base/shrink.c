@@ -28,10 +28,20 @@ void pinpool_notify_release(const void *addr, size_t length)
         pp_monitor_report(pp_page_floor((uintptr_t)addr), end_of(addr, length));
 }
 
+static int explain_flush(const struct pp_pool *pool, int error, int device_error, const char *what)
+{
+    if (error == -EBUSY)
+        return pp_fail(error, "part of %s is still held, and goes at its last release", what);
+    if (error)
+        return pp_fail(error, "device %s failed to deregister part of %s: %s", pool->device.name,
+                       what, strerror(-device_error));
+    return 0;
+}
+
 int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
 {
     PP_NO_CANCELLATION;
-    int device_error;
+    int device_error = 0;
     int error = pp_pool_check_thread(handle);
 
     if (error || !length)
@@ -40,12 +50,25 @@ int pinpool_flush(pinpool_t *handle, const void *addr, size_t length)
     if (!addr && length == SIZE_MAX)
         pp_pool_chunk_calls.release_all_unused(pool);
     error = pp_cache_flush(pool->cache, (uintptr_t)addr, end_of(addr, length), &device_error);
-    if (error == -EBUSY)
-        return pp_fail(error, "part of the range is still held, and goes at its last release");
+    return explain_flush(pool, error, device_error, "the range");
+}
+
+int pinpool_flush_kind(pinpool_t *handle, const char *name)
+{
+    PP_NO_CANCELLATION;
+    int device_error = 0;
+    int error = pp_pool_check(handle);
+
     if (error)
-        return pp_fail(error, "device %s failed to deregister part of the range: %s",
-                       pool->device.name, strerror(-device_error));
-    return 0;
+        return error;
+    if (!name)
+        return pp_fail(-EINVAL, "the name of the kind is NULL");
+    struct pp_pool *pool = pp_pool_of(handle);
+    const struct pp_kind *kind = pp_kinds_find(&pool->kinds, name);
+    if (!kind)
+        return pp_fail(-ENOENT, "the pool has no kind \"%.100s\"; pinpool-info lists them", name);
+    error = pp_cache_flush_kind(pool->cache, kind, &device_error);
+    return explain_flush(pool, error, device_error, "that memory");
 }
 
 int pinpool_reclaim(pinpool_t *handle, size_t bytes, size_t registrations)

@@ -4,5 +4,5 @@ libinternal_la_SOURCES += \
 	%D%/maps_file.c \
 	%D%/methods.h \
 	%D%/objects.c %D%/objects.h \
-	%D%/probe.c \
+	%D%/probe.c %D%/shared_file.c \
 	%D%/raw_syscall.h

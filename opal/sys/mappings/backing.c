@@ -36,8 +36,20 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* Anonymous shared memory goes by the name of /dev/zero. */
+static bool is_device(const char *file)
+{
+    if (starts_with(file, "/dev/"))
+        return !starts_with(file, "/dev/shm/") && !starts_with(file, "/dev/zero") &&
+               !starts_with(file, "/dev/hugepages");
+    return starts_with(file, "anon_inode:") || starts_with(file, "socket:") ||
+           starts_with(file, "/dmabuf:");
+}
+
 enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool shared, const char *file)
 {
+    if (file && is_device(file))
+        return PP_BACKING_DEVICE;
     if (shared)
         return file && starts_with(file, "/SYSV") ? PP_BACKING_SYSV : PP_BACKING_OTHER;
     if (!file || strcmp(file, "/dev/zero") == 0 || strcmp(file, "/anon_hugepage (deleted)") == 0)

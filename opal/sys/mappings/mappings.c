@@ -20,7 +20,7 @@ struct query {
 #define QUERY_IOCTL _IOWR('f', 17, struct query)
 enum { MAY_READ = 1, MAY_WRITE = 2, MAY_EXECUTE = 4, IS_SHARED = 8 };
 
-static bool query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
+bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
 {
     char file[64] = ""; /* every name that matters fits */
     struct query query = {
@@ -38,10 +38,13 @@ static bool query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
         .end = query.end,
         .writable = query.rights & MAY_WRITE,
         .accessible = query.rights & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
+        .shared = query.rights & IS_SHARED,
+        .device = (uint64_t)query.major << 32 | query.minor,
+        .inode = query.inode,
+        .offset = query.offset,
     };
     bool has_file = query.inode || query.major || query.minor;
-    mapping->backing =
-        pp_mapping_classify(mapping, query.rights & IS_SHARED, has_file ? file : NULL);
+    mapping->backing = pp_mapping_classify(mapping, mapping->shared, has_file ? file : NULL);
     return true;
 }
 
@@ -53,7 +56,7 @@ int pp_mappings_open(struct pp_mappings *mappings)
     if (fd < 0)
         return pp_fail(fd, "cannot tell private memory from shared: %s: %s", PP_MAPS_PATH,
                        strerror(-fd));
-    if (query_find(fd, pp_page_floor((uintptr_t)&own), &own)) {
+    if (pp_query_find(fd, pp_page_floor((uintptr_t)&own), &own)) {
         *mappings = (struct pp_mappings){PP_MAPPINGS_QUERY, fd};
         return 0;
     }
@@ -72,7 +75,7 @@ bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp
 {
     /* If the program has closed our descriptor, the maps file is opened anew for each look-up. */
     if (mappings->method == PP_MAPPINGS_QUERY && pp_fd_is_ours(mappings->fd))
-        return query_find(mappings->fd, page, mapping);
+        return pp_query_find(mappings->fd, page, mapping);
     if (mappings->method == PP_MAPPINGS_PROBE && pp_probe_find(page, mapping))
         return true;
     return pp_maps_file_find(page, mapping);

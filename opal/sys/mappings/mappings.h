@@ -10,7 +10,8 @@ enum pp_backing {
     PP_BACKING_PRIVATE, /* private and anonymous: only this process can take its pages away */
     PP_BACKING_PROGRAM, /* the main program's initialised data, whose file cannot be truncated */
     PP_BACKING_SYSV,
-    PP_BACKING_OTHER /* shared, or a file */
+    PP_BACKING_OTHER, /* shared, or a file */
+    PP_BACKING_DEVICE /* a driver's, to judge by its name */
 };
 
 /* One of the kernel's areas, as in a line of /proc/self/maps. */
@@ -18,8 +19,13 @@ struct pp_mapping {
     uintptr_t start;
     uintptr_t end;
     enum pp_backing backing;
-    bool writable;   /* may be wrongly false for the last two backings */
-    bool accessible; /* only from pp_mappings_each(), like offset */
+    bool writable; /* may be wrongly false for the last three backings */
+
+    /* PP_MAPPINGS_PROBE cannot tell these. */
+    bool accessible;
+    bool shared;
+    uint64_t device;
+    uint64_t inode;
     uint64_t offset;
 };
 
@@ -42,6 +48,10 @@ void pp_mappings_close(struct pp_mappings *mappings);
 bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp_mapping *mapping);
 /* The end of the inaccessible mapping that starts at page; page itself if there is none. */
 uintptr_t pp_mapping_reserve_end(const struct pp_mappings *mappings, uintptr_t page);
+
+/* Whether all of the range is mapped shared, from one file that is no device's, in the file's
+   order. If so, it gives the first of its mappings. Before Linux 6.11 this reads the maps file. */
+bool pp_range_is_one_shared_file(uintptr_t start, uintptr_t end, struct pp_mapping *first);
 
 /* Visits mappings in order of address while visit returns true. Returns 0 or a negative errno. */
 int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context);

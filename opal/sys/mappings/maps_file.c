@@ -55,7 +55,8 @@ static bool take_mapping(const char *line, void *context)
     const char *rights = next_field(line);
     const char *offset = next_field(rights);
     const char *device = next_field(offset);
-    const char *name = next_field(next_field(device));
+    const char *inode = next_field(device);
+    const char *name = next_field(inode);
     struct pp_mapping mapping;
 
     if (offset - rights < 4)
@@ -63,10 +64,14 @@ static bool take_mapping(const char *line, void *context)
     mapping.start = pp_leading_number(line, 16);
     mapping.end = pp_leading_number(line + strcspn(line, "-") + 1, 16);
     mapping.offset = pp_leading_number(offset, 16);
+    mapping.device = pp_leading_number(device, 16) << 32 |
+                     pp_leading_number(device + strcspn(device, ": ") + 1, 16);
+    mapping.inode = pp_leading_number(inode, 10);
+    mapping.shared = rights[3] == 's';
     mapping.writable = rights[1] == 'w';
     mapping.accessible = strncmp(rights, "---", 3) != 0;
     bool has_file = strncmp(device, "00:00 0", strlen("00:00 0")) != 0;
-    mapping.backing = pp_mapping_classify(&mapping, rights[3] == 's', has_file ? name : NULL);
+    mapping.backing = pp_mapping_classify(&mapping, mapping.shared, has_file ? name : NULL);
     return visitor->visit(&mapping, visitor->context);
 }
 

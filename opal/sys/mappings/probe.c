@@ -18,11 +18,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
-
 #define IMPOSSIBLE_SIZE (UINT64_C(1) << 62)
 
 static bool is_in_one_mapping(uintptr_t start, uintptr_t end)
@@ -94,7 +89,7 @@ bool pp_probe_find(uintptr_t page, struct pp_mapping *mapping)
         return result == -ENOENT && confirm_anonymous(page, mapping);
     /* The link does not say whether the mapping is shared, which matters for a few files. */
     mapping->backing = pp_mapping_classify(mapping, true, file);
-    return pp_mapping_classify(mapping, false, file) == PP_BACKING_OTHER;
+    return pp_mapping_classify(mapping, false, file) >= PP_BACKING_OTHER;
 }
 
 uintptr_t pp_probe_reserve_end(uintptr_t page)

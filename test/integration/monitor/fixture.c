@@ -106,7 +106,8 @@ void assert_in_child(bool (*run)(void))
 int open_oracle(void **state)
 {
     (void)state;
-    return oracle_open(setting->params, &oracle);
+    /* Shared memory is then never cached, which shows when the monitors took it for private. */
+    return oracle_open(params_with("kind=none"), &oracle);
 }
 
 int close_oracle(void **state)

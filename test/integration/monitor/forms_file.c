@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The forms in which the process makes no mapping call at all. */
+/* The forms of shared files, and those in which the process makes no mapping call at all. */
 #include "test/integration/monitor/forms.h"
 
 #include <fcntl.h>
@@ -39,14 +39,34 @@ static bool punch_hole(char *buffer)
     return fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)PAGE) == 0;
 }
 
-static bool remove_in_child(char *buffer)
+static bool in_child(bool (*change)(char *buffer), char *buffer)
 {
     int status = -1;
     pid_t child = fork();
 
     if (child == 0)
-        _exit(madvise(buffer, PAGE, MADV_REMOVE));
+        _exit(!change(buffer));
     return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+static bool remove_page(char *buffer)
+{
+    return madvise(buffer, PAGE, MADV_REMOVE) == 0;
+}
+
+static bool remove_in_child(char *buffer)
+{
+    return in_child(remove_page, buffer);
+}
+
+static bool truncate_in_child(char *buffer)
+{
+    return in_child(truncate_file, buffer);
+}
+
+static bool punch_in_child(char *buffer)
+{
+    return in_child(punch_hole, buffer);
 }
 
 static bool advise_by_ring(char *buffer)
@@ -68,6 +88,8 @@ const struct form file_forms[] = {
     {"truncating a shared file", prepare_shared_file, truncate_file, 0},
     {"truncating a privately mapped file", prepare_private_file, truncate_file, FORM_OPTIONAL},
     {"punching a hole", prepare_shared_file, punch_hole, 0},
+    {"truncating in another process", prepare_shared_file, truncate_in_child, 0},
+    {"punching a hole in another process", prepare_shared_file, punch_in_child, 0},
     {"MADV_REMOVE in another process", prepare_shared_file, remove_in_child, 0},
     {"truncating a file that was vouched for", prepare_shared_file, truncate_file, FORM_VOUCHED},
     {0},

@@ -7,6 +7,9 @@
 #include <string.h>
 
 #define ATTEMPTS 10 /* for an allocator to hand out the same address again */
+/* Shared memory is cached from its second miss, or later if another range has its place in the
+   table of repeats. */
+#define SENDS_TO_GET_CACHED 16
 
 const char *const outcome_names[] = {"unavailable", "right", "uncached", "stale", "broken"};
 char *_Atomic changing_buffer;
@@ -15,7 +18,7 @@ _Atomic unsigned changing_flags;
 struct oracle *open_oracle_or_exit(void)
 {
     struct oracle *oracle;
-    int error = oracle_open(NULL, &oracle);
+    int error = oracle_open((const char *[]){"kind_shared_weigh=0", NULL}, &oracle);
 
     if (error) {
         fprintf(stderr, "no pool on io_uring (%s): %s\n", strerror(-error), pinpool_last_error());
@@ -49,9 +52,12 @@ static enum outcome try_once(struct oracle *oracle, const struct form *form)
     uint64_t hits = stats_of(oracle_pool(oracle)).hits;
     if (!buffer || oracle_try(oracle, buffer, LENGTH, flags) < 0)
         return UNAVAILABLE;
-    if (oracle_try(oracle, buffer, LENGTH, flags) != ORACLE_FRESH)
-        return BROKEN;
-    bool was_cached = stats_of(oracle_pool(oracle)).hits > hits;
+    bool was_cached = false;
+    for (int i = 0; i < SENDS_TO_GET_CACHED && !was_cached; i++) {
+        if (oracle_try(oracle, buffer, LENGTH, flags) != ORACLE_FRESH)
+            return BROKEN;
+        was_cached = stats_of(oracle_pool(oracle)).hits > hits;
+    }
     changing_flags = flags;
     changing_buffer = buffer;
     bool changed = form->change(buffer);

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Shared mappings, whose pages another process can replace by truncating the file or punching a
+ * hole in it. No monitor hears of that, and the program's own mapping hides it by faulting new
+ * pages in.
+ *
+ * So each registration has a "twin": a second mapping of its pages that nobody else knows of. The
+ * twin is filled once, before the pin, and is then made inaccessible. To replace a page, the kernel
+ * must first clear it from every mapping, and nothing can fill the twin again. A registration is
+ * therefore good for as long as its twin has no gap.
+ *
+ * Twins are never shared between registrations, since filling one would hide the older gaps in it.
+ * They are never read either, so a truncated file cannot raise SIGBUS.
+ */
+#include "mca/kind/shared/pagemap.h"
+#include "opal/sys/mappings/mappings.h"
+#include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/hash.h"
+#include "opal/util/pages.h"
+
+#include <pinpool/component_kind.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+/* By default, twins take at most one in so many of the mappings that a process may have. */
+#define MAPPINGS_PER_TWIN 32
+
+enum { TWIN, ORIGINAL, LENGTH, SEGMENT }; /* the words of a token */
+
+struct settings {
+    unsigned traits;
+    _Atomic uint64_t most_twins; /* PINPOOL_PARAM_AUTO until it is first needed */
+};
+
+static uint64_t most_twins(struct settings *settings)
+{
+    if (settings->most_twins == PINPOOL_PARAM_AUTO)
+        settings->most_twins = pp_mappings_limit() / MAPPINGS_PER_TWIN;
+    return settings->most_twins;
+}
+
+static int classify(void *context, struct pinpool_memory *memory)
+{
+    struct settings *settings = context;
+
+    if (!memory->maps_a_file)
+        return 0;
+    memory->traits = settings->traits;
+    memory->budget_registrations = most_twins(settings);
+    return memory->budget_registrations > 0;
+}
+
+static bool is_one_shared_file(uint64_t start, uint64_t length, struct pp_mapping *first)
+{
+    return pp_range_is_one_shared_file(pp_page_floor(start), pp_page_ceiling(start + length),
+                                       first);
+}
+
+/* The kernel does not report shmdt(), so one that bypasses libc reaches no monitor. A check
+   therefore also asks which segment is attached, and where. This is 0 for other memory. */
+static uint64_t segment_of(const struct pp_mapping *mapping)
+{
+    const uint64_t facts[] = {mapping->inode, mapping->start - mapping->offset};
+
+    return mapping->backing == PP_BACKING_SYSV ? pp_hash(facts, sizeof facts) : 0;
+}
+
+/* The kind then has no check, so that its memory is cached as if each request vouched for it. */
+static int classify_vouched_for(void *unused, struct pinpool_memory *memory)
+{
+    struct pp_mapping mapping;
+
+    (void)unused;
+    return memory->maps_a_file && is_one_shared_file(memory->start, memory->length, &mapping);
+}
+
+/* Under such a limit, a twin would take address space that the program may need. */
+static bool address_space_is_limited(void)
+{
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* A twin of locked memory is born locked, and would count against the program's limit. While it is
+   readable, an mlockall() would fill its gaps. */
+static long fill_and_hide(long twin, size_t length)
+{
+    long error = PP_RAW(madvise, twin, length, MADV_DONTFORK);
+
+    PP_RAW(madvise, twin, length, MADV_DONTDUMP);
+    PP_RAW(munlock, twin, length);
+    if (!error)
+        error = PP_RAW(madvise, twin, length, MADV_POPULATE_READ);
+    return error ? error : PP_RAW(mprotect, twin, length, PROT_NONE);
+}
+
+static void drop(const struct pinpool_token *token)
+{
+    PP_RAW(munmap, token->words[TWIN], token->words[LENGTH]);
+}
+
+/* An mremap() from a length of 0 maps the same part of the same file again. It looks only at the
+   first page's mapping, so the rest of the range is examined first. */
+static int stamp(void *unused, const struct pinpool_memory *memory, struct pinpool_token *token)
+{
+    uintptr_t start = pp_page_floor(memory->start);
+    size_t length = pp_page_ceiling(memory->start + memory->length) - start;
+    struct pp_mapping mapping;
+
+    (void)unused;
+    if (address_space_is_limited() || !is_one_shared_file(start, length, &mapping) ||
+        !pp_pagemap_is_usable())
+        return -EOPNOTSUPP;
+    long twin = PP_RAW(mremap, start, 0, length, MREMAP_MAYMOVE);
+    if (pp_raw_failed(twin))
+        return (int)twin;
+    *token = (struct pinpool_token){
+        {[TWIN] = twin, [ORIGINAL] = start, [LENGTH] = length, [SEGMENT] = segment_of(&mapping)}};
+    int error = (int)fill_and_hide(twin, length);
+    if (error)
+        drop(token);
+    return error;
+}
+
+static int is_valid(void *unused, const struct pinpool_token *token, uint64_t start,
+                    uint64_t length)
+{
+    uintptr_t in_twin = token->words[TWIN] + (start - token->words[ORIGINAL]);
+    struct pp_mapping mapping;
+
+    (void)unused;
+    if (token->words[SEGMENT] && !(is_one_shared_file(start, length, &mapping) &&
+                                   segment_of(&mapping) == token->words[SEGMENT]))
+        return 0;
+    return pp_pagemap_all_present(pp_page_floor(in_twin), pp_page_ceiling(in_twin + length));
+}
+
+static void close_kind(void *settings)
+{
+    pp_pagemap_leave();
+    free(settings);
+}
+
+static int open_kind(const struct pinpool_host *host, struct pinpool_kind *kind)
+{
+    if (host->number(host, "kind_shared_vouch")) {
+        kind->classify = classify_vouched_for;
+        return 0;
+    }
+    struct settings *settings = malloc(sizeof *settings);
+    if (!settings)
+        return host->fail(-ENOMEM, "out of memory while opening a pool");
+    settings->most_twins = host->number(host, "kind_shared_max_mappings");
+    settings->traits = PINPOOL_MEMORY_CACHE_ON_RETURN |
+                       (host->number(host, "kind_shared_weigh") ? PINPOOL_MEMORY_WEIGH_CHECK : 0);
+    pp_pagemap_join();
+    kind->context = settings;
+    kind->classify = classify;
+    kind->stamp = stamp;
+    kind->is_valid = is_valid;
+    kind->drop = drop;
+    kind->close = close_kind;
+    return 0;
+}
+
+static const struct pinpool_param params[] = {
+    {"kind_shared_max_mappings", PINPOOL_PARAM_COUNT, "auto",
+     "The hidden mappings that checks of shared memory may take; auto is 1/32 of vm.max_map_count",
+     NULL},
+    {"kind_shared_vouch", PINPOOL_PARAM_BOOL, "false",
+     "Promise that nobody truncates shared memory or punches holes in it, and cache it unchecked",
+     NULL},
+    {"kind_shared_weigh", PINPOOL_PARAM_BOOL, "true",
+     "Cache shared memory only where a check is timed to be quicker than pinning again", NULL},
+    {0},
+};
+
+const struct pinpool_kind_component pinpool_kind_shared_component = {
+    .base = {.abi = PINPOOL_COMPONENT_ABI,
+             .priority = 10,
+             .framework = "kind",
+             .name = "shared",
+             .summary = "Shared mappings, checked on each hit through a hidden second mapping",
+             .params = params},
+    .struct_size = sizeof(struct pinpool_kind_component),
+    .open = open_kind,
+};

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What is charged for memory that is not the host's or is paged on demand, and when a check is not
+   worth its time. The device is a fake; Soft-RoCE's own paging on demand is tested beside this. */
+#include "test/support/fake_device.h"
+#include "test/support/testing.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static struct fake_device fake;
+static pinpool_t *pool;
+
+static void open_pool(const char *param)
+{
+    assert_ok(pinpool_open(&fake.device,
+                           PARAMS("mpool=rdma", "mpool_rdma_rcache_size_limit=8m", param), &pool));
+}
+
+static int set_up(void **state)
+{
+    (void)state;
+    fake_device_init(&fake, "kinds");
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    return pinpool_close(pool) || fake.live || fake.misuses;
+}
+
+static struct pinpool_stats stats(void)
+{
+    struct pinpool_stats stats = {.struct_size = sizeof stats};
+
+    assert_ok(pinpool_get_stats(pool, &stats));
+    return stats;
+}
+
+static char *map(size_t length, int rights, int sharing)
+{
+    char *buffer = mmap(NULL, length, rights, sharing | MAP_ANONYMOUS, -1, 0);
+
+    assert_true(buffer != MAP_FAILED);
+    return buffer;
+}
+
+/* Gives the flags that the device got. */
+static unsigned use(char *buffer, size_t length, unsigned flags)
+{
+    pinpool_reg_t *reg;
+
+    assert_ok(pinpool_register(pool, buffer, length, flags, &reg));
+    unsigned given = ((struct fake_handle *)pinpool_reg_handle(reg))->rights;
+    assert_ok(pinpool_deregister(reg));
+    return given;
+}
+
+TEST(foreign_memory_takes_a_registration_and_no_bytes)
+{
+    char *host = map(MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    pinpool_reg_t *reg;
+
+    open_pool(NULL);
+    use(host, MIB, 0);
+    assert_ok(pinpool_register(pool, map(56 * MIB, PROT_NONE, MAP_PRIVATE), 56 * MIB,
+                               PINPOOL_FOREIGN_MEMORY, &reg));
+    assert_int_equal(pinpool_reg_length(reg), 56 * MIB);
+    assert_int_equal(stats().pinned_bytes, MIB);
+    assert_int_equal(stats().registrations, 2);
+    assert_ok(pinpool_deregister(reg));
+    assert_int_equal(stats().evictions, 0);
+    assert_int_equal(stats().pinned_bytes, MIB);
+}
+
+/* Checking 4 MiB takes a system call and a walk of its pages, and this device pins in no time. The
+   pool may be fooled now and then, if it is preempted in a pin. */
+TEST(shared_memory_is_not_cached_where_pinning_is_cheaper)
+{
+    size_t cached = 0;
+
+    open_pool(NULL);
+    for (int i = 0; i < 20; i++) {
+        char *buffer = map(4 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED);
+        uint64_t before = stats().hits;
+        for (int j = 0; j < 4; j++)
+            use(buffer, 4 * MIB, 0);
+        cached += stats().hits > before;
+        assert_ok(munmap(buffer, 4 * MIB));
+    }
+    assert_in_range(cached, 0, 10);
+}
+
+static void pin_slowly(struct fake_device *device)
+{
+    (void)device;
+    usleep(20000);
+}
+
+TEST(and_is_where_pinning_is_dearer)
+{
+    char *buffer = map(64 * KIB, PROT_READ | PROT_WRITE, MAP_SHARED);
+
+    fake.on_call = pin_slowly;
+    open_pool(NULL);
+    for (int i = 0; i < 20 && !stats().hits; i++)
+        use(buffer, 64 * KIB, 0);
+    assert_int_equal(stats().hits, 1);
+}
+
+TEST(on_demand_is_for_what_does_not_fit_and_outlasts_a_lack_of_bytes)
+{
+    char *large = map(16 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    char *small = map(32 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+
+    fake.device.on_demand_rights = PINPOOL_ON_DEMAND | PINPOOL_LOCAL_WRITE;
+    open_pool("mpool_base_on_demand=1");
+    assert_int_equal(use(large, 16 * MIB, 0), PINPOOL_ON_DEMAND);
+    for (size_t i = 0; i < 32; i += 2)
+        assert_int_equal(use(small + i * MIB, MIB, 0), 0);
+    assert_true(stats().evictions > 0);
+    use(large, 16 * MIB, 0);
+    assert_int_equal(stats().hits, 1);
+    assert_int_equal(stats().refusals, 0);
+
+    pinpool_reg_t *reg;
+    assert_int_equal(pinpool_register(pool, large, 16 * MIB, PINPOOL_REMOTE_READ, &reg), -E2BIG);
+}
+
+/* Only entries without bytes are idle, and the search for room must end all the same. */
+TEST(a_lack_of_bytes_is_reported_beside_entries_that_take_none)
+{
+    char *buffer = map(32 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    pinpool_reg_t *held;
+    pinpool_reg_t *refused;
+
+    fake.device.on_demand_rights = PINPOOL_ON_DEMAND;
+    open_pool("mpool_base_on_demand=1");
+    use(buffer, 16 * MIB, 0);
+    assert_ok(pinpool_register(pool, buffer + 16 * MIB, 6 * MIB, PINPOOL_LOCAL_WRITE, &held));
+    assert_int_equal(
+        pinpool_register(pool, buffer + 24 * MIB, 6 * MIB, PINPOOL_LOCAL_WRITE, &refused), -EAGAIN);
+    assert_int_equal(stats().evictions, 0);
+    assert_ok(pinpool_deregister(held));
+}
+
+int main(void)
+{
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+    const struct CMUnitTest tests[] = {
+        CASE(foreign_memory_takes_a_registration_and_no_bytes),
+        CASE(shared_memory_is_not_cached_where_pinning_is_cheaper),
+        CASE(and_is_where_pinning_is_dearer),
+        CASE(on_demand_is_for_what_does_not_fit_and_outlasts_a_lack_of_bytes),
+        CASE(a_lack_of_bytes_is_reported_beside_entries_that_take_none),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
