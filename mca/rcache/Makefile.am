@@ -23,7 +23,6 @@ libinternal_la_SOURCES += \
 	%D%/lease_index.h \
 	%D%/lookup.c \
 	%D%/merge.c \
-	%D%/miss.c \
 	%D%/miss.h \
 	%D%/pin.c \
 	%D%/rcache.h \
@@ -33,6 +32,7 @@ libinternal_la_SOURCES += \
 	%D%/repeats.c \
 	%D%/returns.c \
 	%D%/room.c \
+	%D%/steps.c \
 	%D%/sweep.c \
 	%D%/unpin.c \
 	%D%/view.c \

@@ -80,7 +80,7 @@ bool pp_miss_is_listed_while_in_use(const struct pp_miss *miss);
 void pp_miss_serve_uncached(struct pp_miss *miss, uint64_t *reason);
 int pp_miss_charge(struct pp_miss *miss); /* unlocks */
 
-/* miss.c: the steps, in their order. Each unlocks. */
+/* steps.c: the steps, in their order. Each unlocks. */
 
 /* The mutex must have been held since the arena was prepared. */
 int pp_miss_list_entry(struct pp_miss *miss);
