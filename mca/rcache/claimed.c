@@ -11,8 +11,6 @@
 
 #include <errno.h>
 
-/* Not caching costs an unpin too, which is taken to last as long as the pin. */
-#define PINS_SAVED_BY_A_HIT 2
 /* A check that seems too slow may only have been preempted. */
 #define CHECKS_TO_TIME 3
 
@@ -74,12 +72,12 @@ static int pin(struct pp_miss *miss, const struct pp_claim *claim)
 {
     uint64_t started = pp_now_ns();
     int error = pp_miss_charge_and_pin(miss);
-    uint64_t saved = PINS_SAVED_BY_A_HIT * (pp_now_ns() - started);
+    uint64_t pin_ns = pp_now_ns() - started;
 
     if (error || !miss->cacheable)
         return error;
     if ((claim->memory.traits & PINPOOL_MEMORY_WEIGH_CHECK) && claim->kind->calls.is_valid &&
-        !check_takes_at_most(miss->entry, saved))
+        !check_takes_at_most(miss->entry, pin_ns))
         pp_miss_serve_uncached(miss, &miss->cache->config.counters->uncached_shared);
     else if (claim->kind->calls.sweep_interval)
         pp_sweep_add(pp_check_of(miss->entry));

@@ -5,6 +5,8 @@ libinternal_la_SOURCES += \
 	%D%/catalog.c \
 	%D%/catalog.h \
 	%D%/chunks.c \
+	%D%/counterparts.c \
+	%D%/counterparts.h \
 	%D%/device.c \
 	%D%/dmabuf.c \
 	%D%/doorbell.c \
@@ -28,9 +30,7 @@ libinternal_la_SOURCES += \
 	%D%/resource.c \
 	%D%/resource.h \
 	%D%/share.c \
-	%D%/shrink.c \
-	%D%/twins.c \
-	%D%/twins.h
+	%D%/shrink.c
 if BUILD_pin_uring
 libinternal_la_SOURCES += %D%/uring_pool.c
 endif

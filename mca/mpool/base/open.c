@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing a pool. */
 #include "mca/mpool/base/catalog.h"
+#include "mca/mpool/base/counterparts.h"
 #include "mca/mpool/base/pool.h"
 #include "mca/mpool/base/publish.h"
-#include "mca/mpool/base/twins.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "opal/util/thread.h"
@@ -62,7 +62,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .owner = pool,
     };
 
-    pp_warn_of_twins(mca, &pool->resource->node.policy->base);
+    pp_warn_of_counterparts(mca, &pool->resource->node.policy->base);
     pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
     pp_pool_set_limits(pool, mca, &config);
     int error = pp_pool_create_allocator(pool, mca, &config);

@@ -2,7 +2,7 @@
 /* The estimator's share, for a caller that limits some other cache with it and needs no pool. */
 #include "mca/budget/estimator.h"
 #include "mca/mpool/base/catalog.h"
-#include "mca/mpool/base/twins.h"
+#include "mca/mpool/base/counterparts.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
 #include "opal/util/thread.h"
@@ -89,7 +89,7 @@ static void take_parameters(const struct pp_mca *mca, struct pinpool_share *shar
     const struct pinpool_component *pool = pools.items[0];
     const struct pp_param_value *print_stats = pp_mpool_param(mca, pool, "print_stats");
 
-    pp_warn_of_twins(mca, pool);
+    pp_warn_of_counterparts(mca, pool);
     share->rcache_size_limit = limit_from(pp_mpool_param(mca, pool, "rcache_size_limit"));
     share->rcache_count_limit = limit_from(pp_mpool_param(mca, pool, "rcache_count_limit"));
     share->cap_other_caches = pp_mca_number(mca, "mpool_base_cap_other_caches");

@@ -95,6 +95,46 @@ TEST(bad_addresses_leave_the_cache_as_it_is)
     assert_int_equal(host_counter("registrations"), cached);
 }
 
+static bool is_a_hit(char *buffer)
+{
+    uint64_t before = host_counter("hits");
+    mca_rcache_base_registration_t *reg;
+
+    assert_int_equal(try_to_hold(buffer, BUFFER, &reg), OPAL_SUCCESS);
+    assert_int_equal(cache->rcache_deregister(cache, reg), OPAL_SUCCESS);
+    return host_counter("hits") > before;
+}
+
+static char *map_window(void)
+{
+    return mmap(NULL, BUFFER, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+}
+
+/* The hole is made through a second mapping, so that no monitor reports it for the window. */
+TEST(a_shared_window_is_cached_until_a_hole_is_punched)
+{
+    char *window = map_window();
+    char *elsewhere = mremap(window, 0, BUFFER, MREMAP_MAYMOVE);
+    int tries = 0;
+
+    host_set("kind_shared_weigh", "0");
+    open_transport(NULL);
+    while (!is_a_hit(window))
+        assert_in_range(++tries, 1, 16);
+    assert_int_equal(madvise(elsewhere, BUFFER, MADV_REMOVE), 0);
+    assert_false(is_a_hit(window));
+}
+
+TEST(a_parameter_vouches_for_shared_windows)
+{
+    char *window = map_window();
+
+    host_set("kind_shared_vouch", "1");
+    open_transport(NULL);
+    assert_false(is_a_hit(window));
+    assert_true(is_a_hit(window));
+}
+
 /* As bnxt_re, qedr and ocrdma do. */
 TEST(a_driver_that_says_efault_when_it_is_full_gets_room)
 {
@@ -148,6 +188,8 @@ int main(void)
         WITH("grdma", so_it_does_where_ofi_names_no_device),
         WITH("grdma", an_unnamed_ofi_device_is_named_plainly_or_rightly),
         WITH("rdma", bad_addresses_leave_the_cache_as_it_is),
+        WITH("rdma", a_shared_window_is_cached_until_a_hole_is_punched),
+        WITH("grdma", a_parameter_vouches_for_shared_windows),
         WITH("rdma", a_driver_that_says_efault_when_it_is_full_gets_room),
         WITH("rdma", only_the_kernel_refuses_and_its_limit_is_named),
         WITH("grdma", only_the_kernel_refuses_and_its_limit_is_named),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/mpool/base/twins.h"
+#include "mca/mpool/base/counterparts.h"
 
 #include "mca/base/warn_once.h"
 #include "opal/util/log.h"
@@ -17,10 +17,11 @@ const struct pp_param_value *pp_mpool_param(const struct pp_mca *mca,
     return pp_mca_param(mca, name);
 }
 
-/* NULL unless the value belongs to another mpool component, and has a twin in the one in use. */
-static const struct pp_param_value *twin_of(const struct pp_mca *mca,
-                                            const struct pp_param_value *value,
-                                            const struct pinpool_component *in_use)
+/* NULL unless the value belongs to another mpool component, and has a counterpart in the one in
+ * use. */
+static const struct pp_param_value *counterpart_of(const struct pp_mca *mca,
+                                                   const struct pp_param_value *value,
+                                                   const struct pinpool_component *in_use)
 {
     const struct pinpool_component *owner = value->owner;
 
@@ -38,16 +39,16 @@ static bool asks_for_something(const struct pp_param_value *value)
     return !value->is_default && strcmp(value->text, value->param->default_value) != 0;
 }
 
-void pp_warn_of_twins(const struct pp_mca *mca, const struct pinpool_component *in_use)
+void pp_warn_of_counterparts(const struct pp_mca *mca, const struct pinpool_component *in_use)
 {
     const struct pp_param_value *value;
 
     for (size_t i = 0; (value = pp_mca_param_at(mca, i)); i++) {
-        const struct pp_param_value *twin =
-            asks_for_something(value) ? twin_of(mca, value, in_use) : NULL;
+        const struct pp_param_value *counterpart =
+            asks_for_something(value) ? counterpart_of(mca, value, in_use) : NULL;
 
-        if (twin && twin->is_default && pp_first_warning_about(value->param->name))
+        if (counterpart && counterpart->is_default && pp_first_warning_about(value->param->name))
             pp_log(PINPOOL_LOG_WARNING, "%s (%s) does nothing, as the pool is %s; set %s",
-                   value->param->name, value->source, in_use->name, twin->param->name);
+                   value->param->name, value->source, in_use->name, counterpart->param->name);
     }
 }

@@ -1,0 +1,6 @@
+if BUILD_pin_uring
+check_PROGRAMS += %D%/shared
+%C%_shared_LDADD = libpinpool.la
+%C%_shared_LDFLAGS = -no-install
+bench-programs: %D%/shared
+endif
