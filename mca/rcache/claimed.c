@@ -171,7 +171,7 @@ static int pin_unclaimed(struct pp_miss *miss, enum pp_watch watch)
 /* The host's memory needs a checked entry only if it is to be kept, and checked. */
 static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, enum pp_watch watch)
 {
-    if (!may_keep(miss, claim))
+    if (watch == PP_WATCHED || !may_keep(miss, claim))
         return pin_unclaimed(miss, watch);
     if (!claim->kind->calls.is_valid)
         return pin_unclaimed(miss, pp_miss_watch(miss, true));

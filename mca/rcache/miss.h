@@ -92,7 +92,7 @@ void pp_miss_publish(struct pp_miss *miss);
 
 /* claimed.c. Each ends as pp_miss_charge_and_pin() does, and unlocks. */
 
-/* For a listed entry whose range was not watched, or could not be. */
+/* For a listed entry whose range was not watched, could not be, or was vouched for. */
 int pp_miss_pin_unwatched(struct pp_miss *miss, enum pp_watch watch);
 /* For a request with a claim. It lists the entry itself. */
 int pp_miss_pin_descriptor(struct pp_miss *miss);
