@@ -1,0 +1,1 @@
+PP_COMPONENT([kind], [cuda], [true], [])
