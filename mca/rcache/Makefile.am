@@ -24,6 +24,7 @@ libinternal_la_SOURCES += \
 	%D%/lookup.c \
 	%D%/merge.c \
 	%D%/miss.h \
+	%D%/payoff.c \
 	%D%/pin.c \
 	%D%/rcache.h \
 	%D%/readings.c \

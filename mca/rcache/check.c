@@ -2,6 +2,9 @@
 /* The life of a struct pp_check, and of the token in it. */
 #include "mca/rcache/engine.h"
 
+/* They take 40 bytes each, of a stack that may be a signal handler's. */
+#define TOKENS_IN_A_BATCH 32
+
 static bool is_for(const struct pp_kind_budget *budget, const struct pp_claim *claim)
 {
     return budget->used.objects && budget->component == claim->kind->component &&
@@ -119,17 +122,26 @@ void pp_token_drop_unlocked(const struct pp_dropping *dropping)
 }
 
 /* A token can keep something alive that the program can see, such as a System V segment. So it goes
-   within the unmap, and not with the pin. Any that are left go when their entries are unpinned. */
+   within the unmap, and not with the pin. They are taken in batches, since the worker is about to
+   take the mutex. Any that are left go when their entries are unpinned. */
+static PP_NOINLINE void drop_a_batch_and_unlock(void)
+{
+    struct pp_link *tokens = &pp_engine.tokens_to_drop;
+    struct pp_dropping batch[TOKENS_IN_A_BATCH];
+    size_t count = 0;
+
+    for (; count < TOKENS_IN_A_BATCH && !pp_list_is_empty(tokens); count++)
+        pp_check_take_token(PP_CONTAINER_OF(tokens->next, struct pp_check, queued), &batch[count]);
+    pp_engine_unlock();
+    while (count)
+        pp_token_drop(&batch[--count]);
+}
+
 void pp_checks_drop_tokens_and_unlock(void)
 {
     while (PP_UNLIKELY(!pp_list_is_empty(&pp_engine.tokens_to_drop))) {
-        struct pp_dropping token;
-
-        pp_check_take_token(PP_CONTAINER_OF(pp_engine.tokens_to_drop.next, struct pp_check, queued),
-                            &token);
-        pp_engine_unlock();
-        pp_token_drop(&token);
-        if (!pp_leaf_try_lock(&pp_engine.mutex))
+        drop_a_batch_and_unlock();
+        if (!pp_engine_lock_if_soon_free())
             return;
     }
     pp_engine_unlock();

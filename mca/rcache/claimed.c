@@ -19,6 +19,11 @@ static bool is_foreign(const struct pp_claim *claim)
     return claim->memory.traits & PINPOOL_MEMORY_FOREIGN;
 }
 
+static bool is_weighed(const struct pp_claim *claim)
+{
+    return (claim->memory.traits & PINPOOL_MEMORY_WEIGH_CHECK) && claim->kind->calls.is_valid;
+}
+
 static bool may_keep(const struct pp_miss *miss, const struct pp_claim *claim)
 {
     return miss->cacheable && !(miss->request.flags & PINPOOL_PERSIST) &&
@@ -32,18 +37,26 @@ static bool stamp(struct pp_check *check, const struct pp_claim *claim)
     if (!kind->stamp)
         return true;
     pp_engine_unlock();
+    uint64_t started = pp_payoff_clock();
     int error = kind->stamp(kind->context, &claim->memory, &check->token);
+    uint64_t taken = pp_payoff_clock() - started;
     pp_engine_lock();
+    if (is_weighed(claim))
+        pp_payoff_note_token(check->cache, taken);
     check->stamped = !error;
     return !error;
 }
 
+/* A token may fault the whole range in, so none is taken for a range that could never be kept. */
 static void prepare_to_keep(struct pp_miss *miss, const struct pp_claim *claim)
 {
     struct pp_counters *counters = miss->cache->config.counters;
     struct pp_check *check = pp_check_of(miss->entry);
+    struct pp_shortage unused;
 
-    if (!pp_kind_budget_make_room(check))
+    if (!pp_limits_could_fit(miss->cache->config.limits, pp_entry_amount(miss->entry),
+                             PP_DEPTH_CACHED, &unused) ||
+        !pp_kind_budget_make_room(check))
         pp_miss_serve_uncached(miss, &counters->uncached_over_budget);
     else if ((!is_foreign(claim) && pp_miss_watch(miss, true) != PP_WATCHED) ||
              !stamp(check, claim))
@@ -68,17 +81,27 @@ static bool check_takes_at_most(const struct pp_entry *entry, uint64_t nanosecon
     return valid && quick;
 }
 
-static int pin(struct pp_miss *miss, const struct pp_claim *claim)
+static int pin_and_time(struct pp_miss *miss)
 {
     uint64_t started = pp_now_ns();
     int error = pp_miss_charge_and_pin(miss);
-    uint64_t pin_ns = pp_now_ns() - started;
+
+    if (!error)
+        pp_payoff_note_pin(miss->cache, pp_entry_span(miss->entry), pp_now_ns() - started);
+    return error;
+}
+
+static int pin(struct pp_miss *miss, const struct pp_claim *claim)
+{
+    struct pp_cache *cache = miss->cache;
+    int error = is_weighed(claim) ? pin_and_time(miss) : pp_miss_charge_and_pin(miss);
 
     if (error || !miss->cacheable)
         return error;
-    if ((claim->memory.traits & PINPOOL_MEMORY_WEIGH_CHECK) && claim->kind->calls.is_valid &&
-        !check_takes_at_most(miss->entry, pin_ns))
-        pp_miss_serve_uncached(miss, &miss->cache->config.counters->uncached_shared);
+    if (is_weighed(claim) &&
+        !check_takes_at_most(miss->entry,
+                             pp_payoff_time_of_a_miss(cache, pp_entry_span(miss->entry))))
+        pp_miss_serve_uncached(miss, &cache->config.counters->uncached_shared);
     else if (claim->kind->calls.sweep_interval)
         pp_sweep_add(pp_check_of(miss->entry));
     return 0;
@@ -146,6 +169,7 @@ static int classify(struct pp_miss *miss, enum pp_watch watch, struct pp_claim *
     claim->memory = (struct pinpool_memory){.struct_size = sizeof claim->memory,
                                             .start = request->start + request->head,
                                             .length = pp_request_length(request),
+                                            .flags = request->flags & PINPOOL_ALL_RIGHTS,
                                             .descriptor = -1,
                                             .maps_a_file = watch == PP_WATCH_SHARED};
     pp_engine_unlock();
@@ -168,17 +192,32 @@ static int pin_unclaimed(struct pp_miss *miss, enum pp_watch watch)
     return pp_miss_charge_and_pin(miss);
 }
 
-/* The host's memory needs a checked entry only if it is to be kept, and checked. */
+/* A merged request is worth making only if it is kept. Otherwise the bare one follows. */
+static int pin_without_a_token(struct pp_miss *miss, const struct pp_claim *claim)
+{
+    if (miss->merged) {
+        pp_miss_abandon_entry(miss);
+        return -ECANCELED;
+    }
+    pp_miss_serve_uncached(miss, &miss->cache->config.counters->uncached_shared);
+    return pin(miss, claim);
+}
+
+/* The host's memory needs a checked entry only if it is to be kept, and checked. A merge shows that
+   the range has missed before. */
 static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, enum pp_watch watch)
 {
+    bool must_return = (claim->memory.traits & PINPOOL_MEMORY_CACHE_ON_RETURN) && !miss->merged;
+    uint64_t key = must_return ? pp_repeats_key(miss->cache, &miss->request) : 0;
+
     if (watch == PP_WATCHED || !may_keep(miss, claim))
         return pin_unclaimed(miss, watch);
     if (!claim->kind->calls.is_valid)
         return pin_unclaimed(miss, pp_miss_watch(miss, true));
-    if (!(claim->memory.traits & PINPOOL_MEMORY_CACHE_ON_RETURN))
-        return replace_entry(miss, claim, 0);
-    uint64_t key = pp_repeats_key(miss->cache, &miss->request);
-    return pp_repeats_note_miss(key) ? replace_entry(miss, claim, key) : pin_unclaimed(miss, watch);
+    if ((must_return && !pp_repeats_note_miss(key)) ||
+        (is_weighed(claim) && !pp_payoff_can_afford_token(miss->cache)))
+        return pin_without_a_token(miss, claim);
+    return replace_entry(miss, claim, key);
 }
 
 PP_NOINLINE int pp_miss_pin_unwatched(struct pp_miss *miss, enum pp_watch watch)

@@ -94,6 +94,7 @@ struct pp_cache {
     unsigned forkers; /* threads that are emptying the cache for a fork; a close waits for them */
     struct pp_stopwatch pinning;
     struct pp_stopwatch unpinning;
+    struct pp_payoff payoff;
 };
 
 /* A call into a cache's driver or allocator, made with the mutex released. The cache cannot close
@@ -220,7 +221,7 @@ void pp_device_wake_worker(struct pp_device *device);
 uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch);
 void pp_stopwatch_stop(struct pp_stopwatch *stopwatch, uint64_t started, uint64_t *total);
 
-/* repeats.c and check.c have check.h, entry.c has entry.h, and view.c has view.h. */
+/* repeats.c, payoff.c and check.c have check.h, entry.c has entry.h, and view.c has view.h. */
 
 /* unpin.c. Each unlocks, except the two that forget. A cache that is bound to another thread unpins
    nothing, and keeps the work for that thread. */

@@ -89,9 +89,22 @@ static bool passes_check(struct pp_entry *entry, const struct pp_request *reques
                                pp_request_length(request));
         pp_engine_lock();
     }
+    if (valid)
+        pp_payoff_note_hit(check->cache, request->end - request->start);
     check->hits += valid;
     check->was_hit_lately = valid;
     return valid;
+}
+
+/* A release by handle lowers any of the entry's leases, so another thread's may have taken the
+   caller's reference during the check, and left its own. */
+static pinpool_reg_t *lease_to_lower(const struct pp_entry *entry, pinpool_reg_t *own)
+{
+    pinpool_reg_t *lease = pp_lease_is_held(own) ? own : entry->leases;
+
+    while (lease->next && !pp_lease_is_held(lease))
+        lease = lease->next;
+    return lease;
 }
 
 static void retire_and_release(struct pp_view *view, struct pp_entry *entry, pinpool_reg_t *lease)
@@ -100,9 +113,9 @@ static void retire_and_release(struct pp_view *view, struct pp_entry *entry, pin
 
     if (pp_entry_is_listed(entry))
         pp_entry_change(cache, entry, PP_INVALIDATED);
-    atomic_fetch_sub_explicit(&lease->state, PP_LEASE_ONE, memory_order_relaxed);
-    if (!pp_lease_is_held(lease))
-        pp_lease_detach(lease);
+    atomic_fetch_sub_explicit(&lease_to_lower(entry, lease)->state, PP_LEASE_ONE,
+                              memory_order_relaxed);
+    pp_entry_detach_idle_leases(entry);
     if (pp_cache_has_dead(cache))
         pp_work_request(cache);
     pp_view_collect(view);

@@ -35,9 +35,11 @@ static bool is_candidate(const struct pp_entry *entry, const struct pp_request *
 {
     uintptr_t shared =
         PP_MIN(entry->range.end, request->end) - PP_MAX(entry->range.start, request->start);
+    /* The merged range gets a token of its own, unless the request vouches for it. */
+    unsigned ignored = request->flags & PINPOOL_TRUST_MAPPING ? 0 : PP_CHECKED;
 
     return shared > pp_page_size && pp_entry_is_evictable(entry) &&
-           entry->flags == (request->flags & (PP_RIGHTS | PP_ATTRIBUTES));
+           (entry->flags & ~ignored) == (request->flags & (PP_RIGHTS | PP_ATTRIBUTES));
 }
 
 static void consider(struct merge *merge, struct pp_entry *entry)

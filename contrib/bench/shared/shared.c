@@ -16,6 +16,7 @@
 #define MIB ((size_t)1 << 20)
 /* The buffers come in turn, so that the kernel's tables are not all in the processor's cache. */
 #define BUFFERS 8
+#define WARM_UP_LAPS 100
 #define SAMPLES 21
 #define SAMPLE_NS 5e6
 
@@ -56,18 +57,23 @@ static char *attach_segment(size_t length)
 }
 
 /* Gives the time for each buffer. */
-static double use_all(const struct scene *scene, int way)
+static double use(const struct scene *scene, int way, size_t first, size_t end)
 {
     double start = now_ns();
     pinpool_reg_t *reg;
 
-    for (size_t i = 0; i < BUFFERS; i++) {
+    for (size_t i = first; i < end; i++) {
         expect(pinpool_register(scene->pools[way], scene->base + i * scene->size, scene->size,
                                 PINPOOL_LOCAL_WRITE, &reg) == 0,
                "register");
         pinpool_deregister(reg);
     }
-    return (now_ns() - start) / BUFFERS;
+    return (now_ns() - start) / (double)(end - first);
+}
+
+static double use_all(const struct scene *scene, int way)
+{
+    return use(scene, way, 0, BUFFERS);
 }
 
 static double sample(const struct scene *scene, int way)
@@ -95,7 +101,10 @@ static void measure(const struct scene *scene, const char *title)
 
     for (int way = 0; way < WAYS; way++)
         use_all(scene, way);
-    double second_miss = use_all(scene, CHECKED);
+    double second_miss = use(scene, CHECKED, 0, 1);
+    /* A pool spends only so much on twins before their hits have paid it back. */
+    for (int lap = 0; lap < WARM_UP_LAPS; lap++)
+        use_all(scene, CHECKED);
     for (int i = 0; i < SAMPLES; i++) {
         for (int way = 0; way < WAYS; way++)
             ns[way][i] = sample(scene, way);

@@ -21,11 +21,14 @@
 #include <pinpool/component_kind.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 /* By default, twins take at most one in so many of the mappings that a process may have. */
 #define MAPPINGS_PER_TWIN 32
+#define WRITE_RIGHTS (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 
 enum { TWIN, ORIGINAL, LENGTH, SEGMENT }; /* the words of a token */
 
@@ -84,6 +87,17 @@ static bool address_space_is_limited(void)
     return getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
+/* The kernel marks pinned pages dirty when they are unpinned. While a registration stayed cached,
+   what a device wrote would therefore not reach the disk, even at an msync(). From 6.5 on, Linux
+   refuses such pins itself. */
+static bool could_lose_writes(const struct pinpool_memory *memory, const struct pp_mapping *mapping)
+{
+    struct utsname system;
+
+    return (memory->flags & WRITE_RIGHTS) && !mapping->is_only_memory &&
+           (uname(&system) != 0 || strverscmp(system.release, "6.5") < 0);
+}
+
 /* A twin of locked memory is born locked, and would count against the program's limit. While it is
    readable, an mlockall() would fill its gaps. */
 static long fill_and_hide(long twin, size_t length)
@@ -103,7 +117,9 @@ static void drop(const struct pinpool_token *token)
 }
 
 /* An mremap() from a length of 0 maps the same part of the same file again. It looks only at the
-   first page's mapping, so the rest of the range is examined first. */
+   first page's mapping, so the rest of the range is examined first. The program's own mapping
+   is filled first too: a userfaultfd of the program's may supply its pages, where a fault in the
+   twin would give zeros. */
 static int stamp(void *unused, const struct pinpool_memory *memory, struct pinpool_token *token)
 {
     uintptr_t start = pp_page_floor(memory->start);
@@ -112,7 +128,8 @@ static int stamp(void *unused, const struct pinpool_memory *memory, struct pinpo
 
     (void)unused;
     if (address_space_is_limited() || !is_one_shared_file(start, length, &mapping) ||
-        !pp_pagemap_is_usable())
+        could_lose_writes(memory, &mapping) || !pp_pagemap_is_usable() ||
+        PP_RAW(madvise, start, length, MADV_POPULATE_READ) != 0)
         return -EOPNOTSUPP;
     long twin = PP_RAW(mremap, start, 0, length, MREMAP_MAYMOVE);
     if (pp_raw_failed(twin))
@@ -174,7 +191,9 @@ static const struct pinpool_param params[] = {
      "Promise that nobody truncates shared memory or punches holes in it, and cache it unchecked",
      NULL},
     {"kind_shared_weigh", PINPOOL_PARAM_BOOL, "true",
-     "Cache shared memory only where a check is timed to be quicker than pinning again", NULL},
+     "Time the checks of shared memory, and cache it only while they are quicker than pinning "
+     "again",
+     NULL},
     {0},
 };
 

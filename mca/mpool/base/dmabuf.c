@@ -56,6 +56,7 @@ int pinpool_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset, si
     struct pp_claim claim = {.memory = {.struct_size = sizeof claim.memory,
                                         .start = offset,
                                         .length = length,
+                                        .flags = flags & PINPOOL_ALL_RIGHTS,
                                         .descriptor = descriptor}};
     struct pp_request request = {.claim = &claim, .index_was_searched = true};
     int error = pp_pool_check(pool);

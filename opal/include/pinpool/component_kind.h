@@ -30,16 +30,17 @@ struct pinpool_token {
 #define PINPOOL_MEMORY_UNCACHED 0x2U
 /* A token is dear, so take one only when the same range misses again. */
 #define PINPOOL_MEMORY_CACHE_ON_RETURN 0x4U
-/* A check can cost more than pinning again. Time both, and cache only if it does not. */
+/* Tokens and checks can cost more than pinning again. Time them, and cache only while they pay. */
 #define PINPOOL_MEMORY_WEIGH_CHECK 0x8U
 
-/* The library fills in the first five fields and zeroes the rest, which are classify's answer. */
+/* The library fills in the first six fields and zeroes the rest, which are classify's answer. */
 struct pinpool_memory {
     size_t struct_size;
     /* What was asked for, not rounded. With a descriptor, start is an offset in its buffer.
        classify may widen the two, say to a whole allocation. */
     uint64_t start;
     uint64_t length;
+    unsigned flags;  /* the rights */
     int descriptor;  /* -1 for memory that is named by its address */
     int maps_a_file; /* 1 if the request could be cached but for a shared or file mapping in it */
 

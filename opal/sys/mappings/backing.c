@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Telling from a mapping's flags and file name what backs it. */
 #include "opal/sys/mappings/methods.h"
+#include "opal/util/compiler.h"
 #include "opal/util/pages.h"
 
 #include <link.h>
@@ -36,12 +37,23 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* Anonymous shared memory goes by the name of /dev/zero. */
+/* Anonymous shared memory goes by the name of /dev/zero, unless the program has named it. */
+bool pp_file_is_only_memory(const char *file)
+{
+    static const char *const prefixes[] = {"/dev/shm/", "/dev/zero", "/dev/hugepages",
+                                           "/memfd:",   "/SYSV",     "[anon_shmem:"};
+
+    for (size_t i = 0; i < PP_COUNT_OF(prefixes); i++) {
+        if (starts_with(file, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
 static bool is_device(const char *file)
 {
     if (starts_with(file, "/dev/"))
-        return !starts_with(file, "/dev/shm/") && !starts_with(file, "/dev/zero") &&
-               !starts_with(file, "/dev/hugepages");
+        return !pp_file_is_only_memory(file);
     return starts_with(file, "anon_inode:") || starts_with(file, "socket:") ||
            starts_with(file, "/dmabuf:");
 }

@@ -40,6 +40,7 @@ bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
         .accessible = query.rights & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
         .shared = query.rights & IS_SHARED,
         .device = (uint64_t)query.major << 32 | query.minor,
+        .is_only_memory = pp_file_is_only_memory(file),
         .inode = query.inode,
         .offset = query.offset,
     };

@@ -24,6 +24,7 @@ struct pp_mapping {
     /* PP_MAPPINGS_PROBE cannot tell these. */
     bool accessible;
     bool shared;
+    bool is_only_memory; /* its name shows that no disk is behind it */
     uint64_t device;
     uint64_t inode;
     uint64_t offset;

@@ -68,6 +68,7 @@ static bool take_mapping(const char *line, void *context)
                      pp_leading_number(device + strcspn(device, ": ") + 1, 16);
     mapping.inode = pp_leading_number(inode, 10);
     mapping.shared = rights[3] == 's';
+    mapping.is_only_memory = pp_file_is_only_memory(name);
     mapping.writable = rights[1] == 'w';
     mapping.accessible = strncmp(rights, "---", 3) != 0;
     bool has_file = strncmp(device, "00:00 0", strlen("00:00 0")) != 0;

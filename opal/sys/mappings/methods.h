@@ -12,6 +12,8 @@
 enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool shared,
                                     const char *file);
 
+bool pp_file_is_only_memory(const char *file);
+
 /* fd is of PP_MAPS_PATH. False also if the kernel lacks PROCMAP_QUERY. */
 bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping);
 

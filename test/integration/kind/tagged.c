@@ -28,6 +28,8 @@ static int is_valid(void *context, const struct pinpool_token *token, uint64_t s
                     uint64_t length)
 {
     (void)context, (void)start, (void)length;
+    if (tagged.on_check)
+        tagged.on_check();
     return token->words[0] == tagged.tag;
 }
 

@@ -12,6 +12,7 @@ struct tagged {
     uint64_t tag;
     int classify_error;
     int stamp_error;
+    void (*on_check)(void);
 
     _Atomic int tokens; /* stamped and not yet dropped */
 };

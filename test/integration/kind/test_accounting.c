@@ -108,6 +108,26 @@ TEST(and_is_where_pinning_is_dearer)
     assert_int_equal(stats().hits, 1);
 }
 
+/* Each twin of 4 MiB takes far longer than this device's pins, and none of them gets a hit. A miss
+   that makes one faults its range in, which this device never does. */
+TEST(twins_that_never_pay_off_are_soon_given_up)
+{
+    const size_t buffers = 200;
+    char *window = map(buffers * 4 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE);
+    size_t twins = 0;
+
+    open_pool(NULL);
+    for (size_t i = 0; i < buffers; i++) {
+        unsigned char is_in_memory;
+        use(window + i * 4 * MIB, 4 * MIB, 0);
+        use(window + i * 4 * MIB, 4 * MIB, 0);
+        assert_ok(mincore(window + i * 4 * MIB, 1, &is_in_memory));
+        twins += is_in_memory & 1;
+    }
+    assert_in_range(twins, 1, buffers / 2);
+    assert_ok(munmap(window, buffers * 4 * MIB));
+}
+
 TEST(on_demand_is_for_what_does_not_fit_and_outlasts_a_lack_of_bytes)
 {
     char *large = map(16 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE);
@@ -151,6 +171,7 @@ int main(void)
         CASE(foreign_memory_takes_a_registration_and_no_bytes),
         CASE(shared_memory_is_not_cached_where_pinning_is_cheaper),
         CASE(and_is_where_pinning_is_dearer),
+        CASE(twins_that_never_pay_off_are_soon_given_up),
         CASE(on_demand_is_for_what_does_not_fit_and_outlasts_a_lack_of_bytes),
         CASE(a_lack_of_bytes_is_reported_beside_entries_that_take_none),
     };

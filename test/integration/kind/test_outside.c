@@ -5,6 +5,7 @@
 #include "test/support/testing.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 /* Tests run in the build directory. */
@@ -55,6 +56,47 @@ TEST(it_widens_caches_and_checks)
     assert_int_equal(fake.registered, 2);
 }
 
+static void *held_handle;
+
+static void *hold(void *unused)
+{
+    pinpool_reg_t *reg;
+
+    if (pinpool_register(pool, memory, 100, 0, &reg) == 0)
+        held_handle = pinpool_reg_handle(reg);
+    return unused;
+}
+
+static void *release(void *unused)
+{
+    tagged->tag += pinpool_deregister_handle(pool, held_handle) == 0;
+    return unused;
+}
+
+static void on_another_thread(void *(*run)(void *))
+{
+    pthread_t thread;
+
+    assert_ok(pthread_create(&thread, NULL, run, NULL) || pthread_join(thread, NULL));
+}
+
+static void release_on_another_thread(void)
+{
+    tagged->on_check = NULL;
+    on_another_thread(release);
+}
+
+/* Such a release takes the newest reference, which is the checking thread's. */
+TEST(a_release_by_handle_during_a_failing_check_is_not_lost)
+{
+    on_another_thread(hold);
+    tagged->on_check = release_on_another_thread;
+    hold(NULL);
+    assert_int_equal(fake.registered, 2);
+    assert_ok(pinpool_deregister_handle(pool, held_handle));
+    assert_ok(pinpool_flush_kind(pool, "tagged"));
+}
+
 TEST(without_a_token_nothing_is_kept)
 {
     tagged->stamp_error = -ENOSPC;
@@ -96,9 +138,13 @@ int main(void)
 {
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
-        CASE(it_widens_caches_and_checks),          CASE(without_a_token_nothing_is_kept),
-        CASE(a_failed_pin_drops_its_token),         CASE(a_refusal_names_the_kind),
-        CASE(a_range_that_would_shrink_is_refused), CASE(a_flush_reports_what_the_device_keeps),
+        CASE(it_widens_caches_and_checks),
+        CASE(a_release_by_handle_during_a_failing_check_is_not_lost),
+        CASE(without_a_token_nothing_is_kept),
+        CASE(a_failed_pin_drops_its_token),
+        CASE(a_refusal_names_the_kind),
+        CASE(a_range_that_would_shrink_is_refused),
+        CASE(a_flush_reports_what_the_device_keeps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,13 +2,18 @@
 /* Shared mappings on real pins: when they are cached, and that the program does not notice. Each
    way of replacing their pages is a row of the table that monitor/test_matrix.sh checks. */
 #include "test/support/oracle/oracle.h"
+#include "test/support/random.h"
 #include "test/support/testing.h"
 
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -253,7 +258,8 @@ TEST(a_detached_segment_is_not_kept_alive)
         print_message("skipped: this kernel's io_uring pins no System V segment\n");
         skip();
     }
-    assert_true(gets_cached(buffer, LENGTH));
+    for (size_t offset = 0; offset < LENGTH; offset += 2 * PAGE)
+        assert_true(gets_cached(buffer + offset, PAGE));
     assert_ok(shmdt(buffer));
     assert_int_equal(shmctl(segment, IPC_STAT, &status), -1);
 }
@@ -268,6 +274,58 @@ TEST(twins_are_bounded_and_the_idle_ones_make_way)
         assert_in_range(count_twins(), 1, 3);
     }
     assert_int_equal(stats().evictions, 5);
+}
+
+TEST(ranges_all_over_a_window_are_merged)
+{
+    char *window = map_memfd(MIB);
+    uint64_t random = 1;
+    size_t hit_count = 0;
+
+    open_pool(NULL);
+    for (int i = 0; i < 2000; i++) {
+        size_t offset = 8 * (size_t)random_below(&random, (MIB - LENGTH) / 8);
+        hit_count += hits(window + offset, LENGTH) && i >= 1900;
+    }
+    assert_in_range(hit_count, 90, 100);
+    assert_in_range(count_twins(), 1, 12);
+    for (size_t offset = 0; offset < MIB; offset += LENGTH) {
+        punch(offset + LENGTH / 2);
+        assert_false(hits(window + offset, LENGTH));
+    }
+}
+
+TEST(a_request_that_cannot_fit_allocates_nothing)
+{
+    char *buffer = map_memfd(64 * MIB);
+    pinpool_reg_t *reg;
+    struct stat status;
+
+    open_pool("mpool_base_max_registered=4m");
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(pinpool_register(oracle_pool(oracle), buffer, 64 * MIB, 0, &reg), -E2BIG);
+    assert_ok(fstat(file, &status));
+    assert_int_equal(status.st_blocks, 0);
+}
+
+/* The program would supply the missing pages. Here it has faults in them fail, which shows as well
+   whether the twin has filled them with zeros behind its back. */
+TEST(holes_are_left_to_the_programs_own_userfaultfd)
+{
+    char *buffer = map_memfd(LENGTH);
+    int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | 1 /* UFFD_USER_MODE_ONLY */);
+    struct uffdio_register watch = {{(uintptr_t)buffer, LENGTH}, UFFDIO_REGISTER_MODE_MISSING, 0};
+    pinpool_reg_t *reg;
+    struct stat status;
+
+    if (ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) != 0)
+        skip_for_lack_of("userfaultfd");
+    assert_ok(ioctl(faults, UFFDIO_REGISTER, &watch));
+    open_pool("monitor=hooks");
+    for (int i = 0; i < 8; i++)
+        assert_int_equal(pinpool_register(oracle_pool(oracle), buffer, LENGTH, 0, &reg), -EFAULT);
+    assert_ok(fstat(file, &status) || close(faults));
+    assert_int_equal(status.st_blocks, 0);
 }
 
 TEST(a_child_has_no_twins)
@@ -433,6 +491,9 @@ int main(void)
         CASE(a_twin_goes_with_its_mapping),
         CASE(a_detached_segment_is_not_kept_alive),
         CASE(twins_are_bounded_and_the_idle_ones_make_way),
+        CASE(ranges_all_over_a_window_are_merged),
+        CASE(a_request_that_cannot_fit_allocates_nothing),
+        CASE(holes_are_left_to_the_programs_own_userfaultfd),
         CASE(a_child_has_no_twins),
         CASE(a_twin_of_locked_memory_is_not_locked),
         CASE(locking_all_memory_does_not_hide_a_hole),
