@@ -13,7 +13,8 @@ void pp_pagemap_leave(void);
 
 /* If it is not, the log says why, once. */
 bool pp_pagemap_is_usable(void);
-/* Takes whole pages. False if one is missing, or if the kernel cannot be asked. */
+/* Takes whole pages, which must be mapped. False if one is missing, or if the kernel cannot be
+ * asked. */
 bool pp_pagemap_all_present(uintptr_t start, uintptr_t end);
 
 #endif

@@ -15,7 +15,6 @@
 #include "mca/kind/shared/pagemap.h"
 #include "opal/sys/mappings/mappings.h"
 #include "opal/sys/mappings/raw_syscall.h"
-#include "opal/util/hash.h"
 #include "opal/util/pages.h"
 
 #include <pinpool/component_kind.h>
@@ -65,9 +64,11 @@ static bool is_one_shared_file(uint64_t start, uint64_t length, struct pp_mappin
    therefore also asks which segment is attached, and where. This is 0 for other memory. */
 static uint64_t segment_of(const struct pp_mapping *mapping)
 {
-    const uint64_t facts[] = {mapping->inode, mapping->start - mapping->offset};
+    uint64_t attached_at = mapping->start - mapping->offset;
 
-    return mapping->backing == PP_BACKING_SYSV ? pp_hash(facts, sizeof facts) : 0;
+    if (mapping->backing != PP_BACKING_SYSV)
+        return 0;
+    return (mapping->inode * UINT64_C(0x9e3779b97f4a7c15) + attached_at) << 1 | 1;
 }
 
 /* The kind then has no check, so that its memory is cached as if each request vouched for it. */
