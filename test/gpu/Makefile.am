@@ -25,4 +25,4 @@ check-gpu: %D%/check-gpu
 check-gpu-bundle: %D%/check-gpu
 	@$(srcdir)/%D%/bundle %D%/check-gpu check-gpu-bundle
 
-CLEANFILES += check-gpu-bundle/run check-gpu-bundle/lib/*
+CLEANFILES += check-gpu-bundle/run check-gpu-bundle/lib/* check-gpu-bundle/glibc/*

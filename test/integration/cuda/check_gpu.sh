@@ -24,7 +24,14 @@ runs_everything() {
 bundle_runs() {
     "$srcdir/test/gpu/bundle" "$program" "$scratch/a bundle" &&
         [[ -n $(compgen -G "$scratch/a bundle/lib/libevent*") ]] &&
-        says "$stand_in" 0 "1 of 1 trials passed, and 0 of 0" "$scratch/a bundle/run" reuse
+        says "$stand_in" 0 "1 of 1 trials passed, and 0 of 0" "$scratch/a bundle/run" reuse &&
+        ! grep glibc "$scratch/said"
+}
+
+bundle_brings_its_glibc() {
+    mkdir "$scratch/bin" && printf '#!/bin/sh\necho glibc 2.9\n' >"$scratch/bin/getconf" &&
+        chmod +x "$scratch/bin/getconf" &&
+        PATH=$scratch/bin:$PATH says "$stand_in" 0 "own is used" "$scratch/a bundle/run" reuse
 }
 
 # An empty file hides any driver that this machine has.
@@ -42,6 +49,7 @@ check "without a GPU, it says so" \
     says "$stand_in" 2 "finds no GPU" env CUDA_VISIBLE_DEVICES= "$program"
 check "an unknown step gets the list" says "$stand_in" 2 "no-context" "$program" nonsense
 check "the bundle runs from its own folder" bundle_runs
+check "where glibc claims to be older, it uses its own" bundle_brings_its_glibc
 
 stub=$(compgen -G "${PINPOOL_TEST_CUDA:-/usr/local/cuda}/lib*/stubs/libcuda.so" | head -n 1)
 if [[ -n $stub ]]; then
