@@ -59,11 +59,16 @@ static PP_NOINLINE int attempt_wider(struct pp_miss *miss, unsigned rights_to_ad
 /* Paging on demand needs no bytes of the budget, and no pages that can be pinned. */
 static bool on_demand_may_help(const struct pp_miss *miss)
 {
+    const struct pinpool_device *driver = miss->cache->config.driver;
     const struct pp_failure *failure = miss->failure;
     uint64_t needed = PINPOOL_ON_DEMAND | (miss->request.flags & PINPOOL_ALL_RIGHTS);
 
     if (!miss->last_try || (miss->request.flags & (PP_CHUNK | PINPOOL_FOREIGN_MEMORY)) ||
-        (needed & ~miss->cache->config.driver->on_demand_rights))
+        (needed & ~driver->on_demand_rights))
+        return false;
+    /* Before the check of the address, which would fault all of it in. */
+    if (driver->max_on_demand_length &&
+        miss->request.end - miss->request.start > driver->max_on_demand_length)
         return false;
     if (failure->cause == PP_FAILED_LIMIT)
         return failure->short_of & PINPOOL_SHORT_OF_BYTES;
@@ -75,7 +80,8 @@ static bool on_demand_may_help(const struct pp_miss *miss)
  * region is deregistered only some milliseconds after an unmap, so one that a peer could use is not
  * kept. The kernel takes any range for such a region, so the address is checked here.
  *
- * If this fails too, the pin's error stands, unless the address is to blame.
+ * If this fails too, the pin's error stands, unless the address is to blame, or a limit on the
+ * count of registrations, which may pass.
  */
 static PP_NOINLINE int attempt_on_demand(struct pp_miss *miss, int pin_error)
 {
@@ -88,8 +94,9 @@ static PP_NOINLINE int attempt_on_demand(struct pp_miss *miss, int pin_error)
                                                     : pin_error;
     miss->request.flags |= PINPOOL_ON_DEMAND;
     miss->cacheable &= !(miss->request.flags & REMOTE_RIGHTS);
-    if (attempt_again(miss) == 0)
-        return 0;
+    int error = attempt_again(miss);
+    if (!error || error == -EAGAIN)
+        return error;
     *miss->failure = pin_failure;
     return pin_error;
 }

@@ -67,9 +67,7 @@ static PP_NOINLINE void drop_superseded(struct pp_miss *miss, bool held_ones_too
 int pp_miss_list_entry(struct pp_miss *miss)
 {
     struct pp_cache *cache = miss->cache;
-    const struct pinpool_device *driver = cache->config.driver;
-    bool has_own_bound = (miss->request.flags & PINPOOL_ON_DEMAND) && driver->max_on_demand_length;
-    uint64_t max_length = has_own_bound ? driver->max_on_demand_length : driver->max_length;
+    uint64_t max_length = cache->config.driver->max_length;
     bool listed = miss->cacheable || pp_miss_is_listed_while_in_use(miss);
 
     if (pp_cache_is_bound_elsewhere(cache))

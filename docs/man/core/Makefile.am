@@ -31,3 +31,6 @@ dist_man_MANS += \
 	%D%/pinpool_register_dmabuf.3 \
 	%D%/pinpool_set_log_handler.3 \
 	%D%/pinpool_version.3
+if BUILD_pin_verbs
+dist_man_MANS += %D%/pinpool_verbs_register_dmabuf.3
+endif

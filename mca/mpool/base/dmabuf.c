@@ -33,13 +33,19 @@ static int check_range(uint64_t offset, size_t length, uint64_t iova)
     return 0;
 }
 
+static int fail_to_import(const struct pp_pool *pool, unsigned flags)
+{
+    return pp_fail(-EOPNOTSUPP, "device %s cannot import a dma-buf%s", pool->device.name,
+                   flags & PINPOOL_ALL_ATTRIBUTES ? ", or not with those attributes" : "");
+}
+
 static int identify(const struct pp_pool *pool, struct pp_claim *claim)
 {
     PP_NO_CANCELLATION;
     int descriptor = claim->memory.descriptor;
 
     if (!pool->device.register_dmabuf || UINTPTR_MAX < FIRST_PLACE)
-        return pp_fail(-EOPNOTSUPP, "device %s cannot import a dma-buf", pool->device.name);
+        return fail_to_import(pool, 0);
     if (descriptor < 0)
         return pp_fail(-EBADF, "the dma-buf's descriptor is %d", descriptor);
     int answer = pp_kinds_classify(&pool->kinds, claim);
@@ -73,5 +79,6 @@ int pinpool_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset, si
     claim.memory.start = offset; /* it is not widened, since the caller chose the iova for this */
     claim.memory.traits |= PINPOOL_MEMORY_FOREIGN;
     claim.shift = iova - address;
-    return pp_pool_acquire(pool, (void *)(uintptr_t)address, length, flags, &request, true, reg);
+    error = pp_pool_acquire(pool, (void *)(uintptr_t)address, length, flags, &request, true, reg);
+    return error == -EOPNOTSUPP ? fail_to_import(pp_pool_of(pool), flags) : error;
 }

@@ -5,10 +5,10 @@
 
 #include <infiniband/verbs.h>
 
-#define KNOWN_ACCESS \
+#define DMABUF_ACCESS \
     (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-     IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB | \
-     IBV_ACCESS_RELAXED_ORDERING)
+     IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_RELAXED_ORDERING)
+#define KNOWN_ACCESS (DMABUF_ACCESS | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB)
 
 int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t **pool)
 {
@@ -38,6 +38,16 @@ int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length, uns
         return pp_fail(-EINVAL, "a pool does not register with the IBV_ACCESS_ flags 0x%x",
                        ibv_access & ~(unsigned)KNOWN_ACCESS);
     return pinpool_register(pool, (void *)addr, length, flags_for(ibv_access), reg);
+}
+
+int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset, size_t length,
+                                  uint64_t iova, unsigned ibv_access, pinpool_reg_t **reg)
+{
+    if (ibv_access & ~(unsigned)DMABUF_ACCESS)
+        return pp_fail(-EINVAL, "a dma-buf is not registered with the IBV_ACCESS_ flags 0x%x",
+                       ibv_access & ~(unsigned)DMABUF_ACCESS);
+    return pinpool_register_dmabuf(pool, descriptor, offset, length, iova, flags_for(ibv_access),
+                                   reg);
 }
 
 struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool)

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Pins with ibv_reg_mr(). */
+/* Registers with ibv_reg_mr() and ibv_reg_dmabuf_mr(). */
 #include "mca/pin/verbs/verbs.h"
 
 #include "mca/pin/base/pin.h"
 #include "mca/pin/verbs/domain.h"
 #include "mca/pin/verbs/fork_effect.h"
+#include "mca/pin/verbs/on_demand.h"
 #include "opal/util/log.h"
 
 #include <errno.h>
@@ -40,7 +41,28 @@ static int access_for(const struct verbs *verbs, unsigned rights)
         access |= IBV_ACCESS_MW_BIND;
     if (rights & PINPOOL_HUGE_PAGES)
         access |= IBV_ACCESS_HUGETLB;
+    if (rights & PINPOOL_ON_DEMAND)
+        access |= IBV_ACCESS_ON_DEMAND;
     return access;
+}
+
+/* For a call that has just given no region. */
+static int failure_of(const char *call)
+{
+    int error = errno ? errno : EIO;
+
+    /* Left unexplained, so that the pool finds out whether the driver means "full". bnxt_re, qedr
+       and ocrdma say EFAULT then, bnxt_re also EIO, and qedr also EINVAL. */
+    if (error == EFAULT || error == EIO || error == EINVAL)
+        return -error;
+    return pp_pin_failure(call, error);
+}
+
+static int check_domain(const struct verbs *verbs)
+{
+    if (verbs->owns_pd && !pp_verbs_domain_is_open(verbs->pd))
+        return pp_fail(-EBADF, "the program closed the descriptor of the pool's RDMA device");
+    return 0;
 }
 
 static int register_region(const struct verbs *verbs, void *base, size_t length, unsigned flags,
@@ -48,29 +70,52 @@ static int register_region(const struct verbs *verbs, void *base, size_t length,
 {
     errno = 0;
     *mr = ibv_reg_mr(verbs->pd, base, length, access_for(verbs, flags));
-    if (*mr)
-        return 0;
-    int error = errno ? errno : EIO;
-    /* Left unexplained, so that the pool finds out whether the driver means "full". bnxt_re, qedr
-       and ocrdma say EFAULT then, bnxt_re also EIO, and qedr also EINVAL. */
-    if (error == EFAULT || error == EIO || error == EINVAL)
-        return -error;
-    return pp_pin_failure("ibv_reg_mr", error);
+    return *mr ? 0 : failure_of("ibv_reg_mr");
 }
 
 static int register_mem(void *context, void *base, size_t length, unsigned flags, void *handle)
 {
     const struct verbs *verbs = context;
+    int error = check_domain(verbs);
 
-    if (verbs->owns_pd && !pp_verbs_domain_is_open(verbs->pd))
-        return pp_fail(-EBADF, "the program closed the descriptor of the pool's RDMA device");
-    int error = pp_verbs_hide(base, length);
+    if (error)
+        return error;
+    /* Such a region follows a fork's copies, so libibverbs does not hide it from children. */
+    if (flags & PINPOOL_ON_DEMAND)
+        return register_region(verbs, base, length, flags, handle);
+    error = pp_verbs_hide(base, length);
     if (error)
         return error;
     error = register_region(verbs, base, length, flags, handle);
     pp_verbs_unhide(base, length);
     return error;
 }
+
+#if HAVE_IBV_REG_DMABUF_MR
+/* -EOPNOTSUPP is left unexplained, since the pool may go on to register by address. */
+static int register_dmabuf(void *context, int descriptor, uint64_t offset, size_t length,
+                           uint64_t iova, unsigned flags, void *handle)
+{
+    const struct verbs *verbs = context;
+    struct ibv_mr **mr = handle;
+    int error = check_domain(verbs);
+
+    if (error)
+        return error;
+    if (flags & (PINPOOL_WINDOW_BINDING | PINPOOL_HUGE_PAGES))
+        return -EOPNOTSUPP; /* the kernel takes neither with a dma-buf */
+    errno = 0;
+    *mr = ibv_reg_dmabuf_mr(verbs->pd, offset, length, iova, descriptor, access_for(verbs, flags));
+    if (*mr)
+        return 0;
+    /* EPROTONOSUPPORT is from a kernel that does not know the call. */
+    if (errno == EOPNOTSUPP || errno == EPROTONOSUPPORT)
+        return -EOPNOTSUPP;
+    return failure_of("ibv_reg_dmabuf_mr");
+}
+#else
+#define register_dmabuf NULL
+#endif
 
 static int deregister_mem(void *context, __attribute__((unused)) void *base,
                           __attribute__((unused)) size_t length, void *handle)
@@ -95,15 +140,16 @@ static void close_device(void *context)
 static int describe(struct ibv_pd *pd, bool owns_pd, struct pinpool_device *device)
 {
     const char *rdma_name = ibv_get_device_name(pd->context->device);
-    struct ibv_device_attr limits;
-    int error = abs(ibv_query_device(pd->context, &limits));
+    struct ibv_device_attr_ex attributes = {0};
+    const struct ibv_device_attr *limits = &attributes.orig_attr;
+    int error = abs(ibv_query_device_ex(pd->context, NULL, &attributes));
 
     if (error)
         return pp_fail(-error, "ibv_query_device failed on %s: %s", rdma_name, strerror(error));
     struct verbs *verbs = malloc(sizeof *verbs);
     if (!verbs)
         return pp_fail(-ENOMEM, "out of memory");
-    *verbs = (struct verbs){pd, owns_pd, limits.atomic_cap != IBV_ATOMIC_NONE, ""};
+    *verbs = (struct verbs){pd, owns_pd, limits->atomic_cap != IBV_ATOMIC_NONE, ""};
     (void)snprintf(verbs->name, sizeof verbs->name, "verbs.%s", rdma_name);
 
     *device = (struct pinpool_device){
@@ -113,13 +159,16 @@ static int describe(struct ibv_pd *pd, bool owns_pd, struct pinpool_device *devi
         .handle_size = sizeof(struct ibv_mr *),
         .register_mem = register_mem,
         .deregister_mem = deregister_mem,
-        .max_registrations = limits.max_mr > 0 ? limits.max_mr : 0,
-        .max_length = limits.max_mr_size == UINT64_MAX ? 0 : limits.max_mr_size,
+        .max_registrations = limits->max_mr > 0 ? limits->max_mr : 0,
+        .max_length = limits->max_mr_size == UINT64_MAX ? 0 : limits->max_mr_size,
         .memlock = PINPOOL_MEMLOCK_PINNED,
         .rdma_name = rdma_name,
         .close = close_device,
         .vague_errors = 1,
         .fork_effect = pinpool_verbs_fork_effect,
+        .on_demand_rights = pp_verbs_on_demand_rights(&attributes),
+        .max_on_demand_length = pp_verbs_max_on_demand_length(&attributes),
+        .register_dmabuf = register_dmabuf,
     };
     return 0;
 }

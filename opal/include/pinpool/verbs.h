@@ -21,6 +21,11 @@ PINPOOL_API int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params,
 PINPOOL_API int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length,
                                        unsigned ibv_access, pinpool_reg_t **reg);
 
+/* pinpool_register_dmabuf() with IBV_ACCESS_ flags: the four rights and RELAXED_ORDERING. */
+PINPOOL_API int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset,
+                                              size_t length, uint64_t iova, unsigned ibv_access,
+                                              pinpool_reg_t **reg);
+
 /* The caller's domain, or the pool's own, on which the caller may create queue pairs as long as it
    destroys them before closing the pool. NULL for another kind of pool. */
 PINPOOL_API struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool);
