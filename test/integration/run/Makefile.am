@@ -1,5 +1,5 @@
-RUN_GUEST_TESTS = %D%/regions.sh %D%/limits.sh
-EXTRA_DIST += %D%/launcher.sh $(RUN_GUEST_TESTS) %D%/common.sh
+RUN_GUEST_TESTS = %D%/regions.sh %D%/limits.sh %D%/jobs.sh %D%/programs.sh %D%/pyverbs.sh
+EXTRA_DIST += %D%/launcher.sh $(RUN_GUEST_TESTS) %D%/common.sh %D%/packages.txt
 
 if BUILD_pin_verbs
 HOST_TESTS += %D%/launcher.sh
@@ -31,5 +31,12 @@ if HAVE_CMOCKA
 check_PROGRAMS += %D%/notice
 %C%_notice_CPPFLAGS = $(RUN_TEST_CPPFLAGS)
 %C%_notice_LDADD = %D%/libwire.la $(CMOCKA_LIBS)
+endif
+
+if HAVE_MPICH
+check_PROGRAMS += %D%/late_peer_mpich
+%C%_late_peer_mpich_SOURCES = test/integration/openmpi/late_peer.c
+%C%_late_peer_mpich_CPPFLAGS = $(AM_CPPFLAGS) $(MPICH_CFLAGS)
+%C%_late_peer_mpich_LDADD = $(MPICH_LIBS)
 endif
 endif

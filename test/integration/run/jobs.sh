@@ -1,0 +1,46 @@
+#!/bin/bash
+# The MPI jobs that fail in ../openmpi, with pinpool-run in place of the plug-in.
+# shellcheck source=test/integration/openmpi/softroce.sh
+. "$(dirname "$0")/../openmpi/softroce.sh"
+# shellcheck source=test/integration/run/common.sh
+. "$srcdir/test/integration/run/common.sh"
+rm -r "$HOME/.openmpi"
+
+# finishes_under_run CAP MPIRUN_ARGUMENT...
+finishes_under_run() {
+    job "${@:2}" && each_rank '^finished ' 'wrong == 0' && each_rank "^pinpool-run: .*set $1 " 1 &&
+        never_says 'ERROR|unused env'
+}
+
+# MPICH's mpirun lacks the first three of job's options.
+use_mpich() {
+    printf '#!/bin/sh\nshift 3\nexec mpirun.mpich "$@"\n' >"$scratch/staged/mpirun"
+    chmod a+rx "$scratch/staged/mpirun"
+    mpirun=$scratch/staged/mpirun late_peer=$(stage test/integration/run/late_peer_mpich)
+    export MPIR_CVAR_NOLOCAL=1
+}
+
+fails_by_itself() {
+    ! job "$@" && says 'ibv_reg_mr.* failed: Cannot allocate memory'
+}
+
+memlock=$((16 << 20))
+check "Open MPI on UCX, with 16 MiB of locked memory" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
+    --mca pml ucx "$run" --report "$late_peer" 64 262144
+
+memlock=unlimited objects=90 ranks=3
+check "Open MPI on UCX, with 90 objects and a late peer" finishes_under_run UCX_RCACHE_MAX_REGIONS=6 \
+    --mca pml ucx "$run" --report "$late_peer" 60 16384
+check "Open MPI on libfabric, likewise" finishes_under_run FI_MR_CACHE_MAX_COUNT=6 \
+    --mca pml cm --mca mtl ofi "$run" --report "$late_peer" 60 16384
+
+if [[ -x $builddir/test/integration/run/late_peer_mpich ]] && command -v mpirun.mpich >/dev/null; then
+    memlock=$((16 << 20)) objects=max ranks=2
+    use_mpich
+    check "MPICH on UCX fails with 16 MiB of locked memory" fails_by_itself "$late_peer" 64 262144
+    check "and finishes under pinpool-run" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
+        "$run" --report "$late_peer" 64 262144
+else
+    skip_for_lack_of "MPICH and its headers" "an MPICH job"
+fi
+finish
