@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What the ledger costs a process that borrows nothing, on a device that does no work. */
 #include "contrib/bench/lending/bench.h"
+#include "contrib/bench/no_pins.h"
 
 #include <stdio.h>
 
@@ -9,18 +10,6 @@
 #define HITS 20000
 #define MISSES 2000
 #define OPENS 10
-
-static int pin_nothing(void *context, void *base, size_t length, unsigned flags, void *handle)
-{
-    (void)context, (void)base, (void)length, (void)flags, (void)handle;
-    return 0;
-}
-
-static int unpin_nothing(void *context, void *base, size_t length, void *handle)
-{
-    (void)context, (void)base, (void)length, (void)handle;
-    return 0;
-}
 
 static const struct pinpool_device device = {.struct_size = sizeof device,
                                              .name = "bench-lending",

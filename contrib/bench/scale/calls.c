@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "contrib/bench/no_pins.h"
 #include "contrib/bench/scale/scale.h"
 
 #include <errno.h>
@@ -9,18 +10,6 @@
 
 #define SCATTER UINT64_C(15485863) /* a prime above any number of regions */
 #define HOT_REGIONS 1000
-
-static int pin_nothing(void *context, void *base, size_t length, unsigned flags, void *handle)
-{
-    (void)context, (void)base, (void)length, (void)flags, (void)handle;
-    return 0;
-}
-
-static int unpin_nothing(void *context, void *base, size_t length, void *handle)
-{
-    (void)context, (void)base, (void)length, (void)handle;
-    return 0;
-}
 
 static char device_name[32];
 static struct pinpool_device device = {.struct_size = sizeof device,

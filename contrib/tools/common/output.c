@@ -5,6 +5,7 @@
 #include "opal/util/text.h"
 
 #include <errno.h>
+#include <pinpool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,6 +80,19 @@ int pp_complain(const char *format, ...)
     write_line(stderr, format, arguments);
     va_end(arguments);
     return PP_EXIT_TROUBLE;
+}
+
+int pp_answer_option(int option, const char *typed, const char *tool, const char *usage)
+{
+    if (option == 'h')
+        (void)puts(usage);
+    else if (option == 'v')
+        pp_print_line("%s %s", tool, pinpool_version());
+    else if (option == ':')
+        return pp_complain("%s needs a value; see --help", typed);
+    else
+        return pp_complain("unknown option %s; see --help", typed);
+    return EXIT_SUCCESS;
 }
 
 int pp_output_finish(int status)

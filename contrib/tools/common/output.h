@@ -25,6 +25,9 @@ void *pp_grow(void *items, size_t count, size_t item_size) __attribute__((return
 void pp_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* "TOOL: message" on stderr. Returns PP_EXIT_TROUBLE. */
 int pp_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* For what getopt_long() gives besides a tool's own options: 'h' for --help, 'v' for --version, ':'
+   for a missing value, or an unknown option. Returns the exit status. */
+int pp_answer_option(int option, const char *typed, const char *tool, const char *usage);
 /* For main() to return: status, or PP_EXIT_TROUBLE if stdout could not be written. */
 int pp_output_finish(int status);
 

@@ -11,7 +11,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <pinpool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,16 +57,8 @@ static int take_option(int option, const char *typed, struct options *options)
     case 'j':
         options->json = true;
         return CARRY_ON;
-    case 'h':
-        (void)puts(usage);
-        return EXIT_SUCCESS;
-    case 'v':
-        pp_print_line("pinpool-doctor %s", pinpool_version());
-        return EXIT_SUCCESS;
-    case ':':
-        return pp_complain("%s needs a value; see --help", typed);
     default:
-        return pp_complain("unknown option %s; see --help", typed);
+        return pp_answer_option(option, typed, "pinpool-doctor", usage);
     }
 }
 

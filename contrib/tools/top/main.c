@@ -5,7 +5,6 @@
 #include "contrib/tools/top/screen.h"
 
 #include <getopt.h>
-#include <pinpool.h>
 #include <stdlib.h>
 
 enum { CARRY_ON = -1 };
@@ -41,16 +40,8 @@ static int take_option(int option, const char *typed, struct options *options)
         if ((options->pid = pp_pid_from(pp_span_of(optarg))) <= 0)
             return pp_complain("--pid needs a process id, not \"%s\"", optarg);
         return CARRY_ON;
-    case 'h':
-        (void)puts(usage);
-        return EXIT_SUCCESS;
-    case 'v':
-        pp_print_line("pinpool-top %s", pinpool_version());
-        return EXIT_SUCCESS;
-    case ':':
-        return pp_complain("%s needs a value; see --help", typed);
     default:
-        return pp_complain("unknown option %s; see --help", typed);
+        return pp_answer_option(option, typed, "pinpool-top", usage);
     }
 }
 
