@@ -3,6 +3,7 @@
 #include "contrib/bench/cache/device.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <ucm/api/ucm.h>
 #include <ucs/memory/rcache.h>
@@ -95,12 +96,18 @@ void contender_open(const struct cache_options *options)
         .max_unreleased = -1UL,
     };
 
+    /* pinpool-run's cache always serves any thread, and keeps an order of use to evict by. With
+       this variable so does UCX's, through a limit that is never reached. */
+    bool like_preload = getenv("BENCH_LIKE_PRELOAD");
+
+    if (like_preload)
+        params.max_regions = 1UL << 30;
     page_size = (size_t)sysconf(_SC_PAGESIZE);
 #ifdef HAVE_UCS_RCACHE_PARAMS_T_ALIGNMENT
     params.alignment = params.max_alignment = page_size;
 #endif
 #if HAVE_DECL_UCS_RCACHE_FLAG_NEED_LRU_LOCK
-    params.flags = options->threads ? UCS_RCACHE_FLAG_NEED_LRU_LOCK : 0;
+    params.flags = options->threads || like_preload ? UCS_RCACHE_FLAG_NEED_LRU_LOCK : 0;
 #endif
     for (int i = 0; i <= options->two_pools; i++) {
         if (ucs_rcache_create(&params, "bench", NULL, &caches[i]) != UCS_OK)

@@ -84,6 +84,13 @@ static PP_NOINLINE int search_index(pinpool_t *pool, uintptr_t address, size_t l
     return search(pool, (struct pp_index_query){address, length, flags, NULL}, reg, view, NULL);
 }
 
+static PP_NOINLINE int search_for_exact(pinpool_t *pool, uintptr_t address, size_t length,
+                                        unsigned flags, pinpool_reg_t **reg, struct pp_view *view)
+{
+    return search(pool, (struct pp_index_query){address, length, flags, NULL}, reg, view,
+                  pp_lease_is_exact_and_idle);
+}
+
 static PP_NOINLINE int find_exact(pinpool_t *pool, uintptr_t address, size_t length, unsigned flags,
                                   pinpool_reg_t **reg, struct pp_view *view)
 {
@@ -92,10 +99,10 @@ static PP_NOINLINE int find_exact(pinpool_t *pool, uintptr_t address, size_t len
 
     if (flags & PP_CHECKED) /* no flag of the caller's, and it would match a checked entry */
         return register_slowly(pool, (void *)address, length, flags, reg, false);
-    if (lease && pp_index_meets(lease, query, pp_lease_is_exact_and_idle) &&
-        pp_view_try_hit(view, lease, reg))
+    if (PP_LIKELY(lease && !pp_lease_is_revoked(lease) &&
+                  pp_lease_is_exact_and_idle(lease, query) && pp_view_try_hit(view, lease, reg)))
         return 0;
-    return search(pool, query, reg, view, pp_lease_is_exact_and_idle);
+    return search_for_exact(pool, address, length, flags, reg, view);
 }
 
 int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,

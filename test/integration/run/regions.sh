@@ -73,5 +73,7 @@ check "a program's own pool is not cached again" "$run" --cache all "$here/own_p
 check "the report at an exit" reports 0 return none 0
 check "after abort()" reports 134 abort local 8
 check "after SIGTERM" reports 143 term all 17
+check "not before the end, if the program's handler calls the one before it" \
+    reports 0 return-after-term local 8
 check "after _exit()" reports 3 _exit local 8
 finish

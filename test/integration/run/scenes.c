@@ -96,12 +96,23 @@ static void until_refused(const char *kind)
     printf("refused after %d with errno %d\n", count, error);
 }
 
+static void (*replaced_handler)(int);
+
+static void call_replaced_handler(int number)
+{
+    replaced_handler(number);
+}
+
 /* 20 requests, of which a cache of local regions serves 8, and one of all regions 17. */
 static void end_by(const char *how)
 {
     struct loopback wire = loopback_open();
     char *local = map_pages(NULL, SIZE), *remote = map_pages(NULL, SIZE);
 
+    if (strcmp(how, "return-after-term") == 0) {
+        replaced_handler = signal(SIGTERM, call_replaced_handler);
+        NEED(raise(SIGTERM) == 0);
+    }
     for (int i = 0; i < 10; i++) {
         if (i == 5)
             map_pages(local, SIZE);

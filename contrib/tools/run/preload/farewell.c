@@ -13,9 +13,23 @@ static const int fatal_signals[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGHUP, SIGILL,
                                     SIGINT,  SIGQUIT, SIGSEGV, SIGTERM};
 static struct sigaction displaced[NSIG];
 
+static void report_and_pass_on(int number);
+
+/* Some runtimes, such as Rust's signal-hook, call the handler that theirs has replaced. Such a
+   program means to outlive a request to stop. */
+static bool is_handled_by_program(int number)
+{
+    struct sigaction now;
+
+    return (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM) &&
+           sigaction(number, NULL, &now) == 0 && now.sa_handler != report_and_pass_on;
+}
+
 /* The signal is blocked in here, so it arrives again on return, and meets the old action. */
 static void report_and_pass_on(int number)
 {
+    if (is_handled_by_program(number))
+        return;
     pp_run_report_print();
     sigaction(number, &displaced[number], NULL);
     (void)raise(number);

@@ -20,7 +20,7 @@ struct pp_run_cached {
     struct ibv_mr *mr; /* NULL once the program has taken it over */
     struct pp_run_domain *domain;
     pinpool_reg_t *reg; /* the holder's; NULL while it is idle */
-    bool used;          /* it has had a holder */
+    bool used;          /* it has had a holder; kept only for --report */
 };
 
 /* A region's tag is its struct pp_run_cached. If it passed through, the tag is this bit plus the
@@ -29,6 +29,12 @@ struct pp_run_cached {
 extern __attribute__((visibility("hidden"))) struct pp_tags pp_run_regions;
 /* Every region that has a tag, idle ones included. */
 extern __attribute__((visibility("hidden"))) struct pp_meter pp_run_registered;
+
+/* NULL for any other tag. */
+static inline struct pp_run_cached *pp_run_cached_in(uintptr_t tag)
+{
+    return tag & PP_RUN_PASSED ? NULL : (struct pp_run_cached *)tag;
+}
 
 static inline unsigned pp_run_flags_for(unsigned access)
 {

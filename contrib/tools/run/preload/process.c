@@ -13,6 +13,7 @@ struct pp_run_process pp_run_process;
 
 static void start_afresh_in_child(void)
 {
+    pp_run_process.forked = true;
     pp_run_domains_abandon_in_child();
     pp_run_forecast_reset_in_child();
     pp_run_report_begin();

@@ -14,6 +14,7 @@ struct pp_run_process {
     atomic_bool reporting;
     _Atomic enum pp_run_cache cache;
     atomic_bool has_own_pools; /* the program uses libpinpool itself */
+    atomic_bool forked;        /* so some regions may be those of a parent's pools */
 };
 
 extern __attribute__((visibility("hidden"))) struct pp_run_process pp_run_process;

@@ -67,9 +67,9 @@ static bool is_in_libfabric(const void *code)
 
 /* libfabric takes the EAGAIN of a cgroup's rdma.max for "try again", and so spins for ever. On
    ENOMEM it empties its own cache. */
-static struct ibv_mr *refuse(const struct request *request, int error)
+static struct ibv_mr *refuse(const void *caller, int error)
 {
-    errno = error == EAGAIN && is_in_libfabric(request->caller) ? ENOMEM : error;
+    errno = error == EAGAIN && is_in_libfabric(caller) ? ENOMEM : error;
     return NULL;
 }
 
@@ -83,19 +83,20 @@ static struct ibv_mr *pass_through(const struct request *request)
                                    request->access));
          attempt++) {
         if (!may_retry(request->pd, bytes, attempt))
-            return refuse(request, errno);
+            return refuse(request->caller, errno);
     }
     return count_passed(mr, bytes);
 }
 
 /* A pool that finds the device full has already made what room it can, and has named the limit. */
-NOINLINE struct ibv_mr *after_pool_failed(const struct request *request, int error)
+NOINLINE struct ibv_mr *after_pool_failed(struct ibv_pd *pd, void *addr, size_t length,
+                                          unsigned access, const void *caller, int error)
 {
     int device_error = pp_real.pinpool_last_device_error();
 
     if (device_error && (error == -EAGAIN || device_error == EPERM))
-        return refuse(request, device_error);
-    return pass_through(request);
+        return refuse(caller, device_error);
+    return pass_through(&(struct request){pd, addr, length, (uintptr_t)addr, access, caller});
 }
 
 INLINE bool is_plain_memory(const struct request *request)
@@ -103,60 +104,85 @@ INLINE bool is_plain_memory(const struct request *request)
     return request->length && request->iova == (uintptr_t)request->addr;
 }
 
-INLINE pinpool_t *pool_for(const struct request *request)
+INLINE bool is_for_a_pool(const struct request *request)
 {
-    if (!pp_run_keeps(pp_run_process.cache, request->access) || !is_plain_memory(request) ||
-        pp_run_process.has_own_pools)
-        return NULL;
-    struct pp_run_domain *domain = (void *)pp_tags_get(&pp_run_domains, request->pd);
-    if (PP_RARELY(!domain))
-        domain = pp_run_domain_open(request->pd->context, request->pd);
-    return domain ? domain->pool : NULL;
+    return pp_run_keeps(pp_run_process.cache, request->access) && is_plain_memory(request) &&
+           !pp_run_process.has_own_pools;
 }
 
-INLINE struct ibv_mr *serve(const struct request *request, bool *hit)
+INLINE struct ibv_mr *take_from(pinpool_t *pool, const struct request *request)
 {
-    pinpool_t *pool = pool_for(request);
     pinpool_reg_t *reg;
-
-    if (!pool)
-        return pass_through(request);
     int error = pp_real.pinpool_register(pool, request->addr, request->length,
                                          pp_run_flags_for(request->access), &reg);
+
     if (PP_RARELY(error))
-        return after_pool_failed(request, error);
+        return after_pool_failed(request->pd, request->addr, request->length, request->access,
+                                 request->caller, error);
     struct pp_run_cached *cached = pp_real.pinpool_reg_handle(reg);
-    *hit = cached->used;
-    cached->used = true;
     cached->reg = reg;
     return cached->mr;
 }
 
-NOINLINE struct ibv_mr *start_or_report(const struct request *request)
+static struct ibv_mr *serve(const struct request *request)
 {
-    bool hit = false;
+    if (!is_for_a_pool(request))
+        return pass_through(request);
+    struct pp_run_domain *domain = (void *)pp_tags_get(&pp_run_domains, request->pd);
+    if (!domain)
+        domain = pp_run_domain_open(request->pd->context, request->pd);
+    return domain && domain->pool ? take_from(domain->pool, request) : pass_through(request);
+}
 
-    if (!pp_run_start())
-        return NULL;
+/* Notes that the region has a holder, and says whether it has had one before. */
+static bool is_reused(const struct ibv_mr *mr)
+{
+    struct pp_run_cached *cached = pp_run_cached_in(pp_tags_get(&pp_run_regions, mr));
+    bool used = cached && cached->used;
+
+    if (cached)
+        cached->used = true;
+    return used;
+}
+
+static struct ibv_mr *serve_and_report(const struct request *request)
+{
     uint64_t started = pp_run_now_ns();
-    struct ibv_mr *mr = serve(request, &hit);
-    if (!pp_run_process.reporting)
-        return mr;
+    struct ibv_mr *mr = serve(request);
+
     pp_run_tally_call(&pp_run_registrations, started, mr);
-    pp_run_registrations.hits += hit;
-    if (mr)
+    if (mr) {
+        pp_run_registrations.hits += is_reused(mr);
         pp_run_forecast_hold(mr, is_plain_memory(request) ? request->addr : NULL, request->length,
                              request->access, bytes_for(request));
-    else if (errno == ENOMEM || errno == EAGAIN || errno == EPERM)
+    } else if (errno == ENOMEM || errno == EAGAIN || errno == EPERM) {
         pp_run_report_refusal(bytes_for(request));
+    }
     return mr;
 }
 
+NOINLINE struct ibv_mr *register_slowly(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                                        unsigned access, const void *caller)
+{
+    const struct request request = {pd, addr, length, iova, access, caller};
+
+    if (pp_run_process.plain)
+        return serve(&request);
+    if (!pp_run_start())
+        return NULL;
+    return pp_run_process.reporting ? serve_and_report(&request) : serve(&request);
+}
+
+/* The short way to a pool that is open. The functions that it leaves by take the request's fields
+   one by one, so that those can stay in registers. */
 INLINE struct ibv_mr *register_region(struct request request)
 {
-    bool hit;
+    const struct pp_run_domain *domain = (void *)pp_tags_get(&pp_run_domains, request.pd);
 
-    return PP_RARELY(!pp_run_process.plain) ? start_or_report(&request) : serve(&request, &hit);
+    if (PP_RARELY(!domain || !domain->pool || !pp_run_process.plain || !is_for_a_pool(&request)))
+        return register_slowly(request.pd, request.addr, request.length, request.iova,
+                               request.access, request.caller);
+    return take_from(domain->pool, &request);
 }
 
 PP_EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
@@ -180,13 +206,14 @@ PP_EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t 
 }
 
 /* For the kinds of region that always pass through. */
-static struct ibv_mr *count_other(struct ibv_mr *mr, uint64_t bytes, uint64_t started)
+static struct ibv_mr *count_other(struct ibv_mr *mr, uint64_t bytes, uint64_t started,
+                                  const void *caller)
 {
     if (pp_run_process.reporting)
         pp_run_tally_call(&pp_run_registrations, started, mr);
     if (pp_run_process.reporting && mr)
         pp_run_forecast_hold(mr, NULL, 0, 0, bytes);
-    return count_passed(mr, bytes);
+    return mr ? count_passed(mr, bytes) : refuse(caller, errno);
 }
 
 static uint64_t time_if_reporting(void)
@@ -203,7 +230,7 @@ PP_EXPORT struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_att
     for (unsigned attempt = 0;
          !(mr = pp_real.ibv_reg_mr_ex(pd, attributes)) && may_retry(pd, bytes, attempt);)
         attempt++;
-    return count_other(mr, bytes, started);
+    return count_other(mr, bytes, started, __builtin_return_address(0));
 }
 
 PP_EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
@@ -217,7 +244,7 @@ PP_EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, s
          !(mr = pp_real.ibv_reg_dmabuf_mr(pd, offset, length, iova, fd, access)) &&
          may_retry(pd, 0, attempt);)
         attempt++;
-    return count_other(mr, 0, started);
+    return count_other(mr, 0, started, __builtin_return_address(0));
 }
 
 PP_EXPORT struct ibv_mr *ibv_import_mr(struct ibv_pd *pd, uint32_t handle)
@@ -225,19 +252,19 @@ PP_EXPORT struct ibv_mr *ibv_import_mr(struct ibv_pd *pd, uint32_t handle)
     if (!PP_RUN_HAS(ibv_import_mr))
         return NULL;
     uint64_t started = time_if_reporting();
-    return count_other(pp_real.ibv_import_mr(pd, handle), 0, started);
+    return count_other(pp_real.ibv_import_mr(pd, handle), 0, started, __builtin_return_address(0));
 }
 
 /* Makes a cached region one that passed through. Returns its tag, and clears that. */
 static uintptr_t take_over(struct ibv_mr *mr)
 {
     uintptr_t tag = pp_tags_get(&pp_run_regions, mr);
-    struct pp_run_cached *cached = (struct pp_run_cached *)tag;
+    struct pp_run_cached *cached = pp_run_cached_in(tag);
 
     if (!tag)
         return 0;
     pp_tags_set(&pp_run_regions, mr, 0);
-    if (tag & PP_RUN_PASSED)
+    if (!cached)
         return tag;
     if (cached->domain->pool) {
         cached->mr = NULL;
@@ -267,10 +294,9 @@ NOINLINE int deregister_at_device(struct ibv_mr *mr)
 
 INLINE int release(struct ibv_mr *mr)
 {
-    uintptr_t tag = pp_tags_get(&pp_run_regions, mr);
-    struct pp_run_cached *cached = (struct pp_run_cached *)tag;
+    struct pp_run_cached *cached = pp_run_cached_in(pp_tags_get(&pp_run_regions, mr));
 
-    if (!tag || (tag & PP_RUN_PASSED) || !cached->domain->pool)
+    if (PP_RARELY(!cached || (pp_run_process.forked && !cached->domain->pool)))
         return deregister_at_device(mr);
     pinpool_reg_t *reg = cached->reg;
     if (PP_RARELY(!reg))
