@@ -33,6 +33,13 @@ check_PROGRAMS += %D%/notice
 %C%_notice_LDADD = %D%/libwire.la $(CMOCKA_LIBS)
 endif
 
+if HAVE_RDMACM
+check_LTLIBRARIES += %D%/rnr_retry.la
+%C%_rnr_retry_la_CPPFLAGS = $(RUN_TEST_CPPFLAGS) $(RDMACM_CFLAGS)
+%C%_rnr_retry_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+%C%_rnr_retry_la_LIBADD = -ldl
+endif
+
 if HAVE_MPICH
 check_PROGRAMS += %D%/late_peer_mpich
 %C%_late_peer_mpich_SOURCES = test/integration/openmpi/late_peer.c

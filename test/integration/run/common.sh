@@ -6,6 +6,10 @@ run=$(stage contrib/tools/run/pinpool-run)
 cp "${builddir:?}/contrib/tools/run/.libs/pinpool-preload.so" "${run%/*}"
 chmod a+rx "${run%/*}/pinpool-preload.so"
 
+# "all" changes the most. The release test sets PINPOOL_TEST_THOROUGH.
+# shellcheck disable=SC2034 # for the scripts
+caches=(${PINPOOL_TEST_THOROUGH:+none local} all)
+
 needs_the_guest() {
     [[ -z ${PINPOOL_TEST_GUEST-} ]] || return 0
     skip_for_lack_of "the Soft-RoCE guest" "pinpool-run on real verbs"

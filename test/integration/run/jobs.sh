@@ -12,6 +12,15 @@ finishes_under_run() {
         never_says 'ERROR|unused env'
 }
 
+# serves_in_its_place MPIRUN_OPTION...: beside the memory hooks of Open MPI and its transport, there
+# are hits, and the bytes are right although buffers are unmapped between messages.
+serves_in_its_place() {
+    job "$@" "$run" --report --cache all "$(stage contrib/openmpi/pingpong/mpi-pingpong)" \
+        --size 65536 --buffers 2 --iterations 12 sendrecv churn &&
+        each_rank '^sendrecv ' 'wrong == 0' && each_rank '^churn ' 'wrong == 0' &&
+        each_rank '^pinpool-run: +cache hits: +[1-9][0-9]+$' 1
+}
+
 # MPICH's mpirun lacks the first three of job's options.
 use_mpich() {
     printf '#!/bin/sh\nshift 3\nexec mpirun.mpich "$@"\n' >"$scratch/staged/mpirun"
@@ -34,11 +43,20 @@ check "Open MPI on UCX, with 90 objects and a late peer" finishes_under_run UCX_
 check "Open MPI on libfabric, likewise" finishes_under_run FI_MR_CACHE_MAX_COUNT=6 \
     --mca pml cm --mca mtl ofi "$run" --report "$late_peer" 60 16384
 
+if [[ ${PINPOOL_TEST_THOROUGH-} ]]; then
+    memlock=unlimited objects=max ranks=2
+    check "Open MPI on UCX, with our cache in place of its own" serves_in_its_place \
+        -x UCX_RCACHE_ENABLE=n -x UCX_IB_REG_METHODS=direct --mca pml ucx
+    check "Open MPI on libfabric, likewise" serves_in_its_place \
+        -x FI_MR_CACHE_MAX_COUNT=0 --mca pml cm --mca mtl ofi
+fi
+
 if [[ -x $builddir/test/integration/run/late_peer_mpich ]] && command -v mpirun.mpich >/dev/null; then
     memlock=$((16 << 20)) objects=max ranks=2
     use_mpich
-    check "MPICH on UCX fails with 16 MiB of locked memory" fails_by_itself "$late_peer" 64 262144
-    check "and finishes under pinpool-run" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
+    [[ -z ${PINPOOL_TEST_THOROUGH-} ]] ||
+        check "MPICH on UCX fails by itself" fails_by_itself "$late_peer" 64 262144
+    check "MPICH on UCX, with 16 MiB of locked memory" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
         "$run" --report "$late_peer" 64 262144
 else
     skip_for_lack_of "MPICH and its headers" "an MPICH job"

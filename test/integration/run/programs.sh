@@ -19,6 +19,8 @@ export FI_OFI_RXM_{RX,TX}_SIZE=128 FI_OFI_RXM_MSG_{RX,TX}_SIZE=32 FI_PROVIDER='v
 # Its own cache is off, so that each message is a call for the preload.
 export FI_MR_CACHE_MAX_COUNT=0
 
+rnr_retry=$builddir/test/integration/run/.libs/rnr_retry.so
+
 listens_on_tcp() {
     [[ $(ss -Hltn "sport = $1") ]]
 }
@@ -31,7 +33,7 @@ listens_on_rdma() {
 # client prints the result.
 pair() {
     local pid status=0
-    timeout 200 "${prefix[@]}" "${server[@]}" >"$scratch/server" 2>&1 &
+    timeout 200 env LD_PRELOAD="${server_preload-}" "${prefix[@]}" "${server[@]}" >"$scratch/server" 2>&1 &
     pid=$!
     until "$1" "$2" || ! kill -0 "$pid" 2>/dev/null; do sleep 0.2; done
     ends_with 0 timeout 200 "${prefix[@]}" "${client[@]}" || { status=1; kill "$pid"; }
@@ -56,6 +58,7 @@ try_rping() {
 try_fio() {
     local job=(fio --name=job --thread --ioengine=rdma "--port=$1" --bs=64k --size=1m)
     server=("${job[@]}" --rw=read)
+    server_preload=$rnr_retry
     client=("${job[@]}" --rw=write --verb=write --hostname=192.0.2.1)
     pair listens_on_rdma "$1" 'WRITE: .* io=1024KiB'
 }
@@ -72,8 +75,11 @@ for program in ib_write_bw rping fio fi_pingpong; do
     if ! command -v "$program" >/dev/null; then
         skip_for_lack_of "$program" "$program"
         continue
+    elif [[ $program == fio && ! -f $rnr_retry ]]; then
+        skip_for_lack_of "librdmacm's headers" fio
+        continue
     fi
-    for cache in ${PINPOOL_TEST_CACHES:-all}; do
+    for cache in "${caches[@]}"; do
         prefix=("$run" --report --cache "$cache")
         check "$program under --cache $cache" "try_$program" $((port += 1))
     done
