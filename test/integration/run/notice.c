@@ -4,6 +4,7 @@
 #include "test/integration/run/wire.h"
 #include "test/support/testing.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -80,12 +81,38 @@ TEST(only_what_the_setting_names_is_kept)
     assert_int_equal(is_kept(buffer, IBV_ACCESS_REMOTE_READ), keeps_remote);
     assert_int_equal(is_kept(buffer, REMOTE), keeps_remote);
     assert_false(is_kept(buffer, LOCAL | IBV_ACCESS_MW_BIND));
-    assert_false(is_kept(
-        mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0), LOCAL));
     assert_int_not_equal(use(buffer, PAGE, LOCAL | IBV_ACCESS_RELAXED_ORDERING),
                          use(buffer, PAGE, LOCAL));
     assert_int_not_equal(drop(ibv_reg_mr_iova(wire.pd, buffer, PAGE, PAGE, LOCAL)),
                          use(buffer, PAGE, LOCAL));
+}
+
+/* Fills the page, and has the device copy it. Returns the key that the page's region had. */
+static uint32_t send_page(char *page, char byte, const struct ibv_mr *to)
+{
+    struct ibv_mr *from = hold(memset(page, byte, PAGE), PAGE, LOCAL);
+
+    assert_true(try_write(&wire, from, to->addr, to->rkey, PAGE));
+    assert_memory_equal(to->addr, page, PAGE);
+    return drop(from);
+}
+
+/* No monitor hears of a hole, which takes the file's pages from every mapping. */
+TEST(shared_memory_is_kept_from_its_second_use_until_a_hole_is_punched)
+{
+    int file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
+    NEED(file >= 0 && ftruncate(file, PAGE) == 0);
+    char *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    NEED(page != MAP_FAILED);
+    struct ibv_mr *to = hold(buffer, PAGE, REMOTE);
+
+    uint32_t first = send_page(page, 'a', to), second = send_page(page, 'b', to);
+    assert_int_not_equal(first, second);
+    assert_int_equal(send_page(page, 'c', to) == second, keeps_local);
+    NEED(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, PAGE) == 0);
+    assert_int_not_equal(send_page(page, 'd', to), second);
+    drop(to);
+    close(file);
 }
 
 TEST(a_peer_cannot_write_past_the_end_within_the_page)
@@ -229,6 +256,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(only_what_the_setting_names_is_kept),
+        CASE(shared_memory_is_kept_from_its_second_use_until_a_hole_is_punched),
         CASE(a_peer_cannot_write_past_the_end_within_the_page),
         CASE(a_peer_cannot_write_to_a_read_only_region),
         CASE(a_peer_cannot_write_to_a_local_region),

@@ -66,6 +66,7 @@ static pinpool_t *get_model(void)
                                          "mpool_base_budget_binds=idle",
                                          "mpool_base_device_calls=any",
                                          "mpool_base_publish=false",
+                                         "kind_shared_weigh=false", /* its pins cost nothing */
                                          NULL};
     static const struct pinpool_device device = {.struct_size = sizeof device,
                                                  .name = "forecast",
