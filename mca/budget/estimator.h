@@ -86,6 +86,9 @@ void pp_estimate_warn(const struct pp_estimate *estimate);
 /* "process", "user", "device", "cgroup" or "node". */
 const char *pp_scope_name(enum pp_scope scope);
 
+/* Does what mpool_base_raise_memlock asks for. It comes before the estimate, and before a device is
+   opened, whose queues may need the room. A failure draws a warning. */
+void pp_raise_memlock_if_asked(const struct pp_mca *mca);
 /* Examines this process on this machine. What cannot be read stays unknown, and is no error.
    It calls pp_estimate_warn(). */
 int pp_estimate_make(const struct pp_mca *mca, const struct pinpool_device *device,

@@ -89,6 +89,18 @@ static void explain_ceiling(struct sentence *sentence, const struct pp_ceiling *
         say(sentence, ", and the others hold the rest");
 }
 
+/* For a sentence that has just blamed RLIMIT_MEMLOCK. */
+static void offer_hard_limit(struct sentence *sentence, const struct pp_estimate *estimate,
+                             const struct pp_refusal *refusal)
+{
+    struct pp_rlimit limit;
+
+    if (pp_process_memlock(estimate->process, &limit) == 0 && limit.soft < limit.hard &&
+        refusal->length <= limit.hard)
+        say(sentence, "; mpool_base_raise_memlock=true would raise the limit to %s",
+            PP_SIZE(limit.hard));
+}
+
 static void explain_budget(struct sentence *sentence, const struct pp_estimate *estimate,
                            const struct pp_refusal *refusal)
 {
@@ -103,6 +115,8 @@ static void explain_budget(struct sentence *sentence, const struct pp_estimate *
         return;
     }
     explain_ceiling(sentence, ceiling, refusal);
+    if (ceiling == &estimate->ceilings[PP_CEILING_MEMLOCK])
+        offer_hard_limit(sentence, estimate, refusal);
     /* The doctor examines the system, and knows nothing of this program's parameters. */
     bool is_parameter = ceiling == &estimate->ceilings[PP_CEILING_MAX_REGISTERED];
     say(sentence, "; run %s", is_parameter ? "pinpool-info" : "pinpool-doctor");
@@ -142,6 +156,7 @@ static bool suspect_memlock(struct sentence *sentence, const struct pp_estimate 
         return false;
     say(sentence, ", %s because ", estimate->memlock ? "probably" : "perhaps");
     say_limit(sentence, estimate->ceilings[PP_CEILING_MEMLOCK].name, PP_UNIT_BYTES, limit, charged);
+    offer_hard_limit(sentence, estimate, refusal);
     return true;
 }
 
@@ -193,16 +208,18 @@ static void guess(struct sentence *sentence, const struct pp_estimate *estimate,
     say(sentence, " while this process holds %" PRIu64 " registration%s (%s)",
         refusal->pinned.objects, refusal->pinned.objects == 1 ? "" : "s",
         PP_SIZE(refusal->pinned.bytes));
-    if (estimate->memlock == PINPOOL_MEMLOCK_PER_USER && memlock_in_force(estimate, &limit))
+    if (estimate->memlock == PINPOOL_MEMLOCK_PER_USER && memlock_in_force(estimate, &limit)) {
         say(sentence,
             ", perhaps because RLIMIT_MEMLOCK is %s for all of this user's processes together, "
             "and a huge page is charged whole",
             PP_SIZE(limit));
-    else if (shared)
+        offer_hard_limit(sentence, estimate, refusal);
+    } else if (shared) {
         say(sentence, ", perhaps because %s is %s for all of its users together", shared->name,
             AMOUNT(shared->unit, shared->limit.value));
-    else
+    } else {
         say(sentence, ", perhaps at a limit of its own on their count or size");
+    }
 }
 
 static void explain_device(struct sentence *sentence, const struct pp_estimate *estimate,

@@ -9,6 +9,8 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -48,6 +50,19 @@ void pp_estimate_warn(const struct pp_estimate *estimate)
            "%s can register only %s of this node's %s of RAM (%s); run pinpool-doctor",
            estimate->rdma_name, PP_SIZE(table->value),
            PP_SIZE(estimate->ceilings[PP_CEILING_RAM].limit.value), table->origin);
+}
+
+void pp_raise_memlock_if_asked(const struct pp_mca *mca)
+{
+    struct rlimit64 limit;
+
+    if (pp_mca_number(mca, "mpool_base_raise_memlock") != true ||
+        getrlimit64(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == limit.rlim_max)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    if (setrlimit64(RLIMIT_MEMLOCK, &limit) != 0)
+        pp_log(PINPOOL_LOG_WARNING, "mpool_base_raise_memlock cannot raise the soft limit: %s",
+               strerror(errno));
 }
 
 int pp_estimate_make(const struct pp_mca *mca, const struct pinpool_device *device,

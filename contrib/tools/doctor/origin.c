@@ -195,6 +195,9 @@ static void advise_raising_soft_limit(struct exam *exam)
     exam_advise(exam, 0, "Raise it in the shell or job script, before the program starts:");
     exam_command(exam, "ulimit -S -l %s",
                  hard == UINT64_MAX ? "unlimited" : exam_text(exam, "%" PRIu64, hard / 1024));
+    exam_advise(exam, 0,
+                "A program that uses pinpool, or runs under pinpool-run, raises it itself if the "
+                "parameter mpool_base_raise_memlock is true.");
     if (exam->is_of_caller)
         return;
     exam_advise(exam, 0, "Or, as its user, for the running process:");

@@ -56,6 +56,8 @@ json_t *info_gather_budget(const struct pp_mca *mca)
 {
     struct pinpool_device device;
     struct pp_estimate estimate;
+
+    pp_raise_memlock_if_asked(mca);
     const char *pin = info_open_device(mca, &device);
     json_t *budget = pp_estimate_make(mca, &device, &estimate) == 0
                          ? describe_estimate(&estimate, pin, device.name)

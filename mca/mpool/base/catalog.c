@@ -22,6 +22,8 @@ static const struct pinpool_param params[] = {
      "The bytes that the node may register; stands in for RAM and the translation table", NULL},
     {"mpool_base_local_size", PINPOOL_PARAM_COUNT, "auto",
      "The job's processes on this node; auto asks the launcher", NULL},
+    {"mpool_base_raise_memlock", PINPOOL_PARAM_BOOL, "false",
+     "Raise the process's soft RLIMIT_MEMLOCK to the hard one before the budget is made", NULL},
     {"mpool_base_reserve", PINPOOL_PARAM_PERCENT, "12.5%",
      "The part of each ceiling that is kept free for new connections", NULL},
     {"mpool_base_budget_binds", PINPOOL_PARAM_CHOICE, "all",

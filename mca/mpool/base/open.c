@@ -79,6 +79,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
 static int build(struct pp_pool *pool, const struct pp_mca *mca,
                  const struct pinpool_device *device)
 {
+    pp_raise_memlock_if_asked(mca);
     int error = pp_pool_take_device(pool, mca, device);
 
     if (!error)

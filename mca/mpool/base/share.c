@@ -62,6 +62,7 @@ static int take_estimate(const struct pp_mca *mca, const struct pinpool_device *
 
     if (!estimate)
         return pp_fail(-ENOMEM, "out of memory while estimating a share");
+    pp_raise_memlock_if_asked(mca);
     int error = pp_estimate_make(mca, device, estimate);
     if (!error) {
         share->bytes = whole_share(estimate, PP_UNIT_BYTES);

@@ -77,6 +77,7 @@ test_a_soft_limit_needs_no_administrator() {
     ssh_login 64K:unlimited
     finds soft_limit
     says 'no administrator needed' 'ulimit -S -l unlimited' 'prlimit --pid 910 --memlock=unlimited:'
+    says mpool_base_raise_memlock
     lacks sudo
 }
 

@@ -9,6 +9,11 @@ HOST_TESTS += %D%/test_mlock
 %C%_test_mlock_LDADD = $(PIN_TEST_LIBS)
 %C%_test_mlock_LDFLAGS = -no-install
 
+check_PROGRAMS += %D%/test_soft_limit
+HOST_TESTS += %D%/test_soft_limit
+%C%_test_soft_limit_LDADD = $(PIN_TEST_LIBS)
+%C%_test_soft_limit_LDFLAGS = -no-install
+
 if BUILD_pin_uring
 check_PROGRAMS += %D%/test_uring
 HOST_TESTS += %D%/test_uring

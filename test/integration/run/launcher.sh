@@ -64,8 +64,16 @@ refuses_a_path_with_a_space() {
         run="$scratch/a b/pinpool-run" fails 2 'has a space' true
 }
 
+# sees_a_soft_limit_of KIB OPTION...: from 64 KiB, under a hard limit of 1 MiB.
+sees_a_soft_limit_of() {
+    ends_with 0 unprivileged $((1 << 20)) prlimit --memlock=65536: "$run" "${@:2}" \
+        bash -c 'ulimit -S -l' && says "^$1\$"
+}
+
 check "it becomes the program" becomes_the_program
 check "children inherit its settings" passes_settings_to_children
+check "it leaves the soft limit alone" sees_a_soft_limit_of 64
+check "unless it is to raise it" sees_a_soft_limit_of 1024 --mca mpool_base_raise_memlock true
 check "it runs from the build directory" runs_from_the_build_directory
 check "a program without verbs gets no thread, hook or descriptor" leaves_a_bystander_alone
 check "nor with --report" leaves_a_bystander_alone --cache all --report
