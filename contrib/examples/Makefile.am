@@ -1,4 +1,4 @@
-EXTRA_DIST += %D%/README.md
+EXTRA_DIST += %D%/README.md %D%/cmake/CMakeLists.txt %D%/cmake/send_twice.cpp
 
 noinst_PROGRAMS += %D%/own_device
 %C%_own_device_LDADD = libpinpool.la

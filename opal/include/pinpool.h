@@ -61,7 +61,8 @@ typedef struct pinpool_reg pinpool_reg_t;
 /* A registration with just this address, length and flags, not rounded to pages, and with no other
    holder. It is cached, and serves only the same request again. */
 #define PINPOOL_EXACT 0x2000U
-/* These bits mean what the device wants them to. They are passed on, and matched like rights. */
+/* These bits mean what the device wants them to. They are passed on, and matched like rights. To
+   the library's verbs device, IBV_ACCESS_RELAXED_ORDERING is that attribute; it warns of others. */
 #define PINPOOL_DEVICE_RIGHTS 0xffff0000U
 
 /* How the kernel charges a device's pins against RLIMIT_MEMLOCK. */
@@ -198,6 +199,23 @@ PINPOOL_API int pinpool_register(pinpool_t *pool, void *addr, size_t length, uns
 /* Like pinpool_register(), but never pins: -ENOENT if no registration serves the request. */
 PINPOOL_API int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags,
                              pinpool_reg_t **reg);
+
+/* Both take a const buffer too, through these macros. The functions keep the type that pointers to
+   them were declared with. To declare or define one, put its name in parentheses. */
+#if (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L) || \
+    (defined(__cplusplus) && __cplusplus >= 201103L)
+static inline __attribute__((always_inline, unused)) void *pinpool_unconst(const void *addr)
+{
+#ifdef __cplusplus
+    return const_cast<void *>(addr);
+#else
+    return (void *)(uintptr_t)addr;
+#endif
+}
+#define pinpool_register(pool, addr, ...) pinpool_register(pool, pinpool_unconst(addr), __VA_ARGS__)
+#define pinpool_find(pool, addr, ...) pinpool_find(pool, pinpool_unconst(addr), __VA_ARGS__)
+#endif
+
 /* Like pinpool_register(), for part of a dma-buf, which the device then addresses from iova on. The
    descriptor may be closed at once, but a cached registration keeps the buffer alive. */
 PINPOOL_API int pinpool_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset,

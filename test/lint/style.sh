@@ -3,7 +3,7 @@
 source "$(dirname "$0")/sources.sh"
 
 c_files() {
-    sources -name '*.[ch]' -o -name '*.cc' -o -name '*.cpp'
+    sources -name '*.[ch]' -o -name '*.cc' -o -name '*.[ch]pp'
 }
 
 scripts() {

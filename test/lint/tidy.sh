@@ -3,20 +3,21 @@
 source "$(dirname "$0")/sources.sh"
 
 tidy_one() {
-    local output package_flags
+    local output package_flags standard=gnu11
+    [[ $1 != *.cpp ]] || standard=c++17
     read -ra package_flags <<<"${LINT_CPPFLAGS-}"
     output=$(clang-tidy-14 --quiet "$1" -- -include "$builddir/pinpool_config.h" -I. -Iopal/include \
-        -std=gnu11 -Wall -Wextra -DPP_DEBUG '-DPP_SYSCONFDIR="/etc"' "${package_flags[@]}" 2>&1) ||
+        -std="$standard" -Wall -Wextra -DPP_DEBUG '-DPP_SYSCONFDIR="/etc"' "${package_flags[@]}" 2>&1) ||
         { echo "$output"; return 1; }
 }
 export -f tidy_one
 
 product_files() {
-    sources -name '*.c' ! -path 'test/*'
+    sources \( -name '*.c' -o -name '*.cpp' \) ! -path 'test/*'
 }
 
 test_files() {
-    sources -name '*.c' -path 'test/*'
+    sources \( -name '*.c' -o -name '*.cpp' \) -path 'test/*'
 }
 
 for part in product test; do

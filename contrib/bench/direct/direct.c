@@ -23,8 +23,9 @@
 #define RING_FLAGS (1U << 12 | 1U << 13)
 #define BLOCK ((size_t)4096)
 #define FILE_SIZE ((size_t)64 << 20)
-#define MEMORY_SIZE ((size_t)2 << 20) /* pinned by hand and by the pool, it fits a limit of 8 MiB \
-                                       */
+#define MEMORY_SIZE \
+    ((size_t)2 << 20) /* pinned by hand and by the pool, it fits a limit of 8 MiB \
+                       */
 #define MOST_IN_FLIGHT 8
 #define HAND_SLOT 0
 #define POOL_SLOTS 64

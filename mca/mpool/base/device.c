@@ -82,9 +82,11 @@ static int open_component(struct pp_pool *pool, const struct pp_mca *mca,
     error = copy_device(pool, &device);
     if (error && device.close)
         device.close(device.context);
-    if (!error)
-        pool->pin_name = component->name;
-    return error;
+    if (error)
+        return error;
+    pool->pin_name = component->name;
+    pool->is_on_verbs = strcmp(component->name, "verbs") == 0;
+    return 0;
 }
 
 static int open_best_component(struct pp_pool *pool, const struct pp_mca *mca)

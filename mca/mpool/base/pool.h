@@ -29,6 +29,7 @@ struct pp_pool {
     bool owner_only;               /* as in struct pp_cache_config */
     struct pp_account account;
     struct pinpool_amount caps; /* from the mpool component's parameters */
+    bool is_on_verbs;           /* the device is the library's own for verbs */
     bool caching;
     bool print_stats;
     atomic_bool refusal_logged;

@@ -7,6 +7,9 @@
 
 #include <errno.h>
 
+#undef pinpool_register
+#undef pinpool_find
+
 #define FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 #define KNOWN_FLAGS \
     (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_IRRELEVANT_TO_A_HIT | \
@@ -31,6 +34,18 @@ static int make_request(const void *addr, size_t length, unsigned flags, struct 
     return 0;
 }
 
+/* IBV_ACCESS_RELAXED_ORDERING lies among the device's bits. Matched like a right, it would let a
+   relaxed region serve a request for strict ordering. */
+#define VERBS_RELAXED_ORDERING (1U << 20)
+
+static void translate_device_bits(const struct pp_pool *pool, struct pp_request *request)
+{
+    if (pool->is_on_verbs && (request->flags & VERBS_RELAXED_ORDERING)) {
+        request->flags = (request->flags & ~VERBS_RELAXED_ORDERING) | PINPOOL_RELAXED_ORDERING;
+        request->index_was_searched = false;
+    }
+}
+
 int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
                     struct pp_request *request, bool may_pin, pinpool_reg_t **reg)
 {
@@ -46,6 +61,7 @@ int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned
         return error;
     }
     unsigned failures = pp_failure_count();
+    translate_device_bits(pp_pool_of(handle), request);
     error = pp_cache_acquire((struct pp_cache *)handle, request, may_pin, reg, &failure);
     if (error == -ENOENT && !may_pin)
         return pp_fail(error, "no registration covers the range with those rights");

@@ -17,7 +17,11 @@ int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t *
     if (!pd)
         return pp_fail(-EINVAL, "pinpool_verbs_open needs a protection domain");
     int error = pp_verbs_device_on(pd, &device);
-    return error ? error : pp_pool_open_taking(&device, params, pool);
+    if (!error)
+        error = pp_pool_open_taking(&device, params, pool);
+    if (!error)
+        pp_pool_of(*pool)->is_on_verbs = true;
+    return error;
 }
 
 static unsigned flags_for(unsigned access)
@@ -37,7 +41,7 @@ int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length, uns
     if (ibv_access & ~(unsigned)KNOWN_ACCESS)
         return pp_fail(-EINVAL, "a pool does not register with the IBV_ACCESS_ flags 0x%x",
                        ibv_access & ~(unsigned)KNOWN_ACCESS);
-    return pinpool_register(pool, (void *)addr, length, flags_for(ibv_access), reg);
+    return pinpool_register(pool, addr, length, flags_for(ibv_access), reg);
 }
 
 int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset, size_t length,

@@ -2,6 +2,7 @@
 /* Registers with ibv_reg_mr() and ibv_reg_dmabuf_mr(). */
 #include "mca/pin/verbs/verbs.h"
 
+#include "mca/base/warn_once.h"
 #include "mca/pin/base/pin.h"
 #include "mca/pin/verbs/domain.h"
 #include "mca/pin/verbs/fork_effect.h"
@@ -80,6 +81,12 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
 
     if (error)
         return error;
+    /* No error, since a program may use them only to keep registrations apart. */
+    if ((flags & PINPOOL_DEVICE_RIGHTS) && pp_first_warning_about("verbs device bits"))
+        pp_log(PINPOOL_LOG_WARNING,
+               "the device bits 0x%x mean nothing to %s; pinpool_verbs_register takes IBV_ACCESS_ "
+               "flags",
+               flags & PINPOOL_DEVICE_RIGHTS, verbs->name);
     /* Such a region follows a fork's copies, so libibverbs does not hide it from children. */
     if (flags & PINPOOL_ON_DEMAND)
         return register_region(verbs, base, length, flags, handle);

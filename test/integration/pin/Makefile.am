@@ -45,5 +45,12 @@ GUEST_TESTS += %D%/test_softroce
 %C%_test_softroce_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
 %C%_test_softroce_LDADD = $(PIN_TEST_LIBS) $(VERBS_LIBS)
 %C%_test_softroce_LDFLAGS = -no-install
+
+check_PROGRAMS += %D%/test_verbs_flags
+VERBS_TESTS += %D%/test_verbs_flags
+%C%_test_verbs_flags_SOURCES = %D%/test_verbs_flags.c contrib/examples/loopback.c
+%C%_test_verbs_flags_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
+%C%_test_verbs_flags_LDADD = $(PIN_TEST_LIBS) $(VERBS_LIBS)
+%C%_test_verbs_flags_LDFLAGS = -no-install
 endif
 endif
