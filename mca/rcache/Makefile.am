@@ -26,6 +26,7 @@ libinternal_la_SOURCES += \
 	%D%/miss.h \
 	%D%/payoff.c \
 	%D%/pin.c \
+	%D%/posted.c \
 	%D%/rcache.h \
 	%D%/readings.c \
 	%D%/reclaim.c \
@@ -35,6 +36,8 @@ libinternal_la_SOURCES += \
 	%D%/room.c \
 	%D%/steps.c \
 	%D%/sweep.c \
+	%D%/tripwire.c \
+	%D%/tripwire.h \
 	%D%/unpin.c \
 	%D%/view.c \
 	%D%/view.h

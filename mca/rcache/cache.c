@@ -162,7 +162,8 @@ struct pinpool_amount pp_cache_stop(struct pp_cache *cache, int *device_error)
 
 void pp_cache_progress(struct pp_cache *cache)
 {
-    if (PP_LIKELY(!atomic_load_explicit(&cache->has_work, memory_order_relaxed)))
+    if (PP_LIKELY(!pp_releases_are_posted() &&
+                  !atomic_load_explicit(&cache->has_work, memory_order_relaxed)))
         return;
     PP_NO_CANCELLATION;
     pp_engine_lock();

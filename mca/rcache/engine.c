@@ -21,6 +21,7 @@
 #define QUICK_CALLS_PER_SAMPLE 64
 
 struct pp_engine pp_engine;
+struct pp_posted pp_posted;
 
 /* Also runs in a forked child, where it abandons the parent's caches. */
 static void reset(void)
@@ -136,9 +137,12 @@ void pp_sleeper_wake(struct pp_sleeper *sleeper)
 
 void pp_sleeper_sleep(struct pp_sleeper *sleeper, unsigned milliseconds)
 {
-    const struct timespec timeout = timespec_of(milliseconds * PP_NS_PER_MS);
     uint32_t seen = sleeper->wakes;
 
+    /* A release is posted without the mutex, so its wake-up may have come just before. */
+    if (pp_releases_are_posted())
+        milliseconds = 1;
+    const struct timespec timeout = timespec_of(milliseconds * PP_NS_PER_MS);
     pp_engine_unlock();
     PP_RAW(futex, &sleeper->wakes, FUTEX_WAIT_PRIVATE, seen, milliseconds ? &timeout : NULL);
     pp_engine_lock();

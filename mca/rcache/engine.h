@@ -90,7 +90,7 @@ struct pp_cache {
     uint64_t fewest_to_keep;  /* registrations that evicting on doubt must leave */
     bool was_short;           /* a request was refused, or drew on the reserve; see merge.c */
     bool asked_about_fork;
-    enum pinpool_fork fork_effect;
+    _Atomic(enum pinpool_fork) fork_effect; /* tripwires read it without the mutex */
     unsigned forkers; /* threads that are emptying the cache for a fork; a close waits for them */
     struct pp_stopwatch pinning;
     struct pp_stopwatch unpinning;
@@ -142,6 +142,7 @@ struct pp_engine {
     struct pp_cache *caches;
     struct pp_link devices;
     struct pp_interval_tree shared_tree;
+    struct pp_interval_tree tripwires;
     uint64_t tickets;
     uint64_t serials; /* of caches and checks */
     struct pp_link tokens_to_drop;
@@ -149,6 +150,20 @@ struct pp_engine {
 };
 
 extern struct pp_engine pp_engine __attribute__((visibility("hidden")));
+
+/* Releases that were posted for the next holder of the mutex to finish; see posted.c. */
+struct pp_posted {
+    _Atomic uint64_t tickets;
+    _Atomic uint64_t finished; /* written under the mutex */
+    void (*finish_all)(void);  /* unlocks */
+};
+
+extern struct pp_posted pp_posted __attribute__((visibility("hidden")));
+
+static inline bool pp_releases_are_posted(void)
+{
+    return pp_posted.finished != pp_posted.tickets;
+}
 
 static inline struct pp_account *pp_cache_account(const struct pp_cache *cache, enum pp_tier tier)
 {
@@ -183,6 +198,8 @@ static inline bool pp_cache_has_failed_work(const struct pp_cache *cache)
 static inline void pp_engine_lock(void)
 {
     pp_leaf_lock(&pp_engine.mutex);
+    if (PP_UNLIKELY(pp_releases_are_posted()))
+        pp_posted.finish_all();
 }
 
 static inline void pp_engine_unlock(void)
@@ -222,6 +239,10 @@ uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch);
 void pp_stopwatch_stop(struct pp_stopwatch *stopwatch, uint64_t started, uint64_t *total);
 
 /* repeats.c, payoff.c and check.c have check.h, entry.c has entry.h, and view.c has view.h. */
+
+/* posted.c. Called without the mutex, for a release that met a revoked lease. False if too many are
+   posted already. */
+bool pp_lease_post(pinpool_reg_t *lease, enum pp_lowered lowered);
 
 /* unpin.c. Each unlocks, except the two that forget. A cache that is bound to another thread unpins
    nothing, and keeps the work for that thread. */

@@ -195,4 +195,19 @@ void pp_lease_attach(pinpool_reg_t *lease, struct pp_view *view, struct pp_entry
 /* For a revoked lease that is still attached. It may make the entry dead. */
 void pp_lease_detach(pinpool_reg_t *lease);
 
+/* The end of a release that met a revoked lease. Says whether it made the entry dead. */
+static inline bool pp_lease_finish_locked(pinpool_reg_t *lease, bool must_lower)
+{
+    const struct pp_entry *entry = pp_entry_of_handle(lease->handle);
+
+    if (must_lower) {
+        atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
+        atomic_fetch_sub_explicit(&lease->state, PP_LEASE_ONE, memory_order_relaxed);
+    }
+    if (!lease->link || pp_lease_is_held(lease))
+        return false;
+    pp_lease_detach(lease);
+    return entry->state == PP_DEAD;
+}
+
 #endif

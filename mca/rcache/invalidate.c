@@ -4,6 +4,7 @@
  * it leaves the unpinning to the worker. A flush is the program's own call, and unpins at once.
  */
 #include "mca/rcache/engine.h"
+#include "mca/rcache/tripwire.h"
 
 #include <errno.h>
 
@@ -21,6 +22,15 @@ static void invalidate_shared_tree(uintptr_t start, uintptr_t end)
     }
 }
 
+static void trip_wires(uintptr_t start, uintptr_t end)
+{
+    for (struct pp_interval *range;
+         (range = pp_interval_first_overlap(&pp_engine.tripwires, start, end));) {
+        pp_interval_remove(&pp_engine.tripwires, range);
+        PP_CONTAINER_OF(range, struct pp_tripwire, range)->is_set = false;
+    }
+}
+
 static void invalidate(uintptr_t start, uintptr_t end)
 {
     if (start >= end)
@@ -32,6 +42,8 @@ static void invalidate(uintptr_t start, uintptr_t end)
     }
     if (pp_engine.shared_tree.root)
         invalidate_shared_tree(start, end);
+    if (pp_engine.tripwires.root)
+        trip_wires(start, end);
 }
 
 void pp_rcache_invalidate(uintptr_t start, uintptr_t end)

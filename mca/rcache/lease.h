@@ -155,5 +155,7 @@ static inline void pp_lease_revoke(pinpool_reg_t *lease)
 
 /* release.c: the rest of a release that met a revoked lease. No lock may be held. */
 void pp_lease_finish(pinpool_reg_t *lease, enum pp_lowered lowered);
+/* A whole release of a held lease, as if the cache had defers_unpins set. */
+void pp_lease_release_lightly(pinpool_reg_t *lease);
 
 #endif

@@ -52,8 +52,9 @@ struct pp_cache_config {
     bool merging;
     bool on_demand;
     bool shares_lru;
-    bool may_overdraw; /* the budget bounds idle registrations only */
-    bool owner_only;   /* the driver may be called only from calls on this cache */
+    bool may_overdraw;  /* the budget bounds idle registrations only */
+    bool owner_only;    /* the driver may be called only from calls on this cache */
+    bool defers_unpins; /* a release leaves the mutex and the driver to others */
     /* NULL, or the cache is also bound to one thread, which alone may pin and unpin. The driver's
        settle must then be safe on any thread. */
     pp_thread_test is_bound_thread;

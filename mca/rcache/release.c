@@ -9,40 +9,47 @@
    has looked at this many. */
 #define MOST_LEASES_TO_LOOK_AT 100000
 
-/* Unpins the entry if this was its last reference and it is retired. */
-static void finish_and_unlock(pinpool_reg_t *lease, enum pp_lowered lowered)
+/* If this was the last reference to a retired entry, that is unpinned here or by the worker. */
+static void finish_and_unlock(pinpool_reg_t *lease, enum pp_lowered lowered, bool defers)
 {
     struct pp_view *view = lease->view;
     struct pp_cache *cache = view->cache;
-    bool died = false;
-
-    if (lowered == PP_LOWER_UNDER_MUTEX) {
-        atomic_store_explicit(&lease->last_use, pp_clock_tick(), memory_order_relaxed);
-        atomic_fetch_sub_explicit(&lease->state, PP_LEASE_ONE, memory_order_relaxed);
-    }
-    if (lease->link && !pp_lease_is_held(lease)) {
-        const struct pp_entry *entry = pp_entry_of_handle(lease->handle);
-        pp_lease_detach(lease);
-        died = entry->state == PP_DEAD;
-    }
+    bool died = pp_lease_finish_locked(lease, lowered == PP_LOWER_UNDER_MUTEX);
     bool view_is_spent = pp_view_unlink_if_spent(view);
-    if (died)
+
+    if (died && defers)
+        pp_work_request(cache);
+    else if (died)
         pp_cache_unpin(cache, 1);
     pp_engine_unlock();
     if (view_is_spent)
         pp_view_free(view);
 }
 
+static void finish(pinpool_reg_t *lease, enum pp_lowered lowered, bool defers)
+{
+    if (defers && pp_lease_post(lease, lowered))
+        return;
+    PP_NO_CANCELLATION;
+    pp_engine_lock();
+    finish_and_unlock(lease, lowered, defers);
+}
+
 void pp_lease_finish(pinpool_reg_t *lease, enum pp_lowered lowered)
 {
-    PP_NO_CANCELLATION;
     const struct pp_cache *cache = lease->view->cache;
 
     /* In a forked child, the parent's cache may have been half closed. */
-    if (!cache || cache->fork_generation != pp_fork_generation)
-        return;
-    pp_engine_lock();
-    finish_and_unlock(lease, lowered);
+    if (cache && cache->fork_generation == pp_fork_generation)
+        finish(lease, lowered, cache->config.defers_unpins);
+}
+
+void pp_lease_release_lightly(pinpool_reg_t *lease)
+{
+    enum pp_lowered lowered = pp_lease_lower(lease);
+
+    if (lowered != PP_LOWERED)
+        finish(lease, lowered, true);
 }
 
 static bool release_any_lease(struct pp_entry *entry)
@@ -56,7 +63,7 @@ static bool release_any_lease(struct pp_entry *entry)
              lease = lease->next, looks++) {
             lowered = pp_lease_lower_shared(lease);
             if (lowered == PP_LOWER_UNDER_MUTEX) {
-                finish_and_unlock(lease, lowered);
+                finish_and_unlock(lease, lowered, lease->view->cache->config.defers_unpins);
                 return true;
             }
         }

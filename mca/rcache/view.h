@@ -103,7 +103,13 @@ void pp_views_close(struct pp_cache *cache);
 /* NULL if there is no memory. It is closed before its cache; held leases stay good. */
 struct pp_view *pp_view_open_fixed(struct pp_cache *cache);
 void pp_view_close_fixed(struct pp_view *view);
-/* For a view whose arena is empty since so many leases are held. NULL if there is no memory. */
+
+static inline bool pp_view_lacks_leases(const struct pp_view *view)
+{
+    return pp_arena_is_empty(&view->leases);
+}
+
+/* A slab for the arena of such a view. NULL if there is no memory. */
 struct pp_slab *pp_view_map_more_leases(void);
 
 /* Under the mutex. */

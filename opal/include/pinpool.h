@@ -26,6 +26,7 @@ extern "C" {
 
 typedef struct pinpool pinpool_t;
 typedef struct pinpool_reg pinpool_reg_t;
+typedef struct pinpool_channel pinpool_channel_t;
 
 /* Rights. A cached registration serves a request if it has at least the rights asked for.
    These are not verbs' values: remote read and remote write are the other way round there. Give
@@ -180,14 +181,25 @@ struct pinpool_share {
     size_t print_stats;      /* likewise */
 };
 
+/* How a request of pinpool_submit() ended. Set struct_size before asking. */
+struct pinpool_completion {
+    size_t struct_size;
+    void *context;
+    pinpool_reg_t *reg; /* the caller's to release; NULL after an error, or a pin ahead of use */
+    int error;          /* 0, or what pinpool_register() would have returned */
+    int device_error;   /* what pinpool_last_device_error() would have said */
+    char message[1024]; /* what pinpool_last_error() would have said; empty if error is 0 */
+};
+
 enum pinpool_log_level { PINPOOL_LOG_ERROR = 0, PINPOOL_LOG_WARNING = 1, PINPOOL_LOG_INFO = 2 };
 typedef void (*pinpool_log_fn)(void *context, enum pinpool_log_level level, const char *message);
 
 /* device NULL: the best pin component. params: NULL, or "name=value" strings ending in NULL. */
 PINPOOL_API int pinpool_open(const struct pinpool_device *device, const char *const *params,
                              pinpool_t **pool);
-/* Deregisters everything and frees the pool's blocks. -EBUSY: registrations are still held, and the
-   pool stays open. -EIO: the pool is gone, but the device refused to deregister something. */
+/* Deregisters everything and frees the pool's blocks. -EBUSY: registrations are still held or a
+   channel is open, and the pool stays open. -EIO: the pool is gone, but the device refused to
+   deregister something. */
 PINPOOL_API int pinpool_close(pinpool_t *pool);
 /* The same, but held registrations go too, and must not be used or released afterwards. */
 PINPOOL_API int pinpool_close_force(pinpool_t *pool);
@@ -226,6 +238,29 @@ PINPOOL_API int pinpool_deregister(pinpool_reg_t *reg);
 /* Releases one reference, given only its device handle. A program releases all of a pool's
    registrations this way, or none. */
 PINPOOL_API int pinpool_deregister_handle(pinpool_t *pool, void *handle);
+
+/*
+ * For an event loop, which must never wait. A channel has threads that pin for it, and a descriptor
+ * that is readable while a completion is ready. Only opening and closing it can take long. Set
+ * mpool_base_defer_unpin as well, so that pinpool_deregister() never waits either.
+ */
+
+/* *fd belongs to the channel. -EOPNOTSUPP under mpool_base_device_calls=owner. */
+PINPOOL_API int pinpool_channel_open(pinpool_t *pool, pinpool_channel_t **channel, int *fd);
+/* Cancels all outstanding requests, and waits for the pins that are under way. After
+   pinpool_close_force() a channel's other calls give -ESHUTDOWN, and it still needs this one. */
+PINPOOL_API int pinpool_channel_close(pinpool_channel_t *channel);
+/* pinpool_register() without waiting. 0: a hit, and *reg is set. -EINPROGRESS: one completion with
+   this context follows. -ENOBUFS: too many requests are outstanding. With reg NULL it pins ahead of
+   use, and takes no reference. */
+PINPOOL_API int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length,
+                               unsigned flags, void *context, pinpool_reg_t **reg);
+/* Takes one completion; -EAGAIN if none is ready. Its registration has the pages that the range has
+   now, even if they were replaced after the submission. */
+PINPOOL_API int pinpool_collect(pinpool_channel_t *channel, struct pinpool_completion *completion);
+/* Ends every outstanding request with that context, without a completion. -ENOENT: there is none.
+ */
+PINPOOL_API int pinpool_cancel(pinpool_channel_t *channel, const void *context);
 
 /* The handle_size bytes that the device's register_mem filled in. */
 PINPOOL_API void *pinpool_reg_handle(const pinpool_reg_t *reg);

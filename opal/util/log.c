@@ -84,6 +84,13 @@ int pp_fail(int error, const char *format, ...)
     return error;
 }
 
+int pp_fail_plainly(int error, const char *sentence)
+{
+    failure_count++;
+    last_error = sentence;
+    return error;
+}
+
 unsigned pp_failure_count(void)
 {
     return failure_count;

@@ -10,6 +10,9 @@
 
 /* Records the sentence for pinpool_last_error(), which may be an argument, and returns error. */
 int pp_fail(int error, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+/* The same for a constant sentence. It neither formats nor allocates, for calls that must not wait.
+ */
+int pp_fail_plainly(int error, const char *sentence);
 /* How often this thread has called pp_fail(): tells whether a callback explained its failure. */
 unsigned pp_failure_count(void);
 void pp_log(enum pinpool_log_level level, const char *format, ...)

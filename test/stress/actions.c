@@ -4,6 +4,7 @@
 #include "test/support/random.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -72,6 +73,7 @@ void drop_buffers(struct actor *actor)
 {
     for (size_t i = 0; i < OWN_BUFFERS; i++)
         drop(actor, &actor->buffers[i]);
+    expect_ok(pinpool_channel_close(actor->channel), "pinpool_channel_close");
 }
 
 static void *map(void *at, size_t length)
@@ -207,9 +209,8 @@ static void move_pages(char *start, size_t length, bool away)
 }
 
 /* Meanwhile, other threads are registering all the lanes. */
-static void replace_and_send_lane(struct actor *actor)
+static void replace_lane(struct actor *actor, char *lane)
 {
-    char *lane = actor->world->lanes + actor->number * LANE_SIZE;
     size_t page = (size_t)getpagesize();
     uint32_t way = below(actor, actor->world->has_hooks ? 5 : 3);
 
@@ -222,6 +223,13 @@ static void replace_and_send_lane(struct actor *actor)
     } else {
         move_pages(lane, page, way == 3);
     }
+}
+
+static void replace_and_send_lane(struct actor *actor)
+{
+    char *lane = actor->world->lanes + actor->number * LANE_SIZE;
+
+    replace_lane(actor, lane);
     send_part(actor, lane, LANE_SIZE, true);
 }
 
@@ -293,6 +301,46 @@ static void hit_rapidly(struct actor *actor)
 
     for (int i = 0; i < 200 && pinpool_register(pool_of(actor), base, 8, 0, &reg) == 0; i++)
         release_or_pass_on(actor, reg);
+}
+
+static void await_channel(const struct actor *actor)
+{
+    expect_ok(poll(&(struct pollfd){actor->channel_fd, POLLIN, 0}, 1, -1) != 1, "poll");
+}
+
+/* The lane is replaced while its request is queued, being pinned, or finished. */
+static void send_lane_through_channel(struct actor *actor)
+{
+    char *lane = actor->world->lanes + actor->number * LANE_SIZE;
+    struct pinpool_completion done = {.struct_size = sizeof done};
+
+    if (!actor->channel)
+        expect_ok(pinpool_channel_open(pool_of(actor), &actor->channel, &actor->channel_fd),
+                  "pinpool_channel_open");
+    expect_ok_or(pinpool_submit(actor->channel, shared_buffer(actor), 8, 0, NULL, NULL),
+                 -EINPROGRESS, "pinning ahead");
+    int error =
+        pinpool_submit(actor->channel, lane, LANE_SIZE, random_flags(actor), lane, &done.reg);
+    expect_ok_or(error, -EINPROGRESS, "pinpool_submit");
+    if (error && below(actor, 2))
+        await_channel(actor);
+    if (error)
+        replace_lane(actor, lane);
+    expect_ok_or(pinpool_cancel(actor->channel, NULL), -ENOENT, "cancelling a pin ahead");
+    if (error && below(actor, 8) == 0) {
+        expect_ok(pinpool_cancel(actor->channel, lane), "pinpool_cancel");
+        return;
+    }
+    while (error && (error = pinpool_collect(actor->channel, &done))) {
+        expect_ok_or(error, -EAGAIN, "pinpool_collect");
+        await_channel(actor);
+    }
+    expect_ok_or(done.error, -EAGAIN, done.message);
+    if (done.error)
+        return;
+    expect_ok(oracle_check(actor->world->oracle, done.reg, lane, LANE_SIZE),
+              "sending through a channel's registration (1: wrong bytes)");
+    release_or_pass_on(actor, done.reg);
 }
 
 static void shrink(struct actor *actor)
@@ -372,10 +420,19 @@ void act(struct actor *actor)
     static const struct {
         uint32_t in_ten_thousand;
         void (*action)(struct actor *actor);
-    } actions[] = {{1500, send_own},       {500, change_and_send_file},   {500, cover_a_file},
-                   {1000, send_shared},    {1250, replace_and_send_lane}, {1250, cover_others},
-                   {1500, replace_buffer}, {1200, replace_pages},         {600, hit_rapidly},
-                   {650, shrink},          {35, start_a_thread},          {10, use_another_pool},
+    } actions[] = {{1200, send_own},
+                   {300, send_lane_through_channel},
+                   {500, change_and_send_file},
+                   {500, cover_a_file},
+                   {1000, send_shared},
+                   {1250, replace_and_send_lane},
+                   {1250, cover_others},
+                   {1500, replace_buffer},
+                   {1200, replace_pages},
+                   {600, hit_rapidly},
+                   {650, shrink},
+                   {35, start_a_thread},
+                   {10, use_another_pool},
                    {5, fork_a_child}};
     uint32_t choice = below(actor, 10000);
     size_t i = 0;

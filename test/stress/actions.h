@@ -43,6 +43,8 @@ struct actor {
     size_t number;
     uint64_t random;
     struct buffer buffers[OWN_BUFFERS];
+    pinpool_channel_t *channel; /* or NULL */
+    int channel_fd;
 };
 
 void act(struct actor *actor);

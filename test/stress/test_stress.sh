@@ -48,4 +48,6 @@ check_sanitized asan
 check_sanitized tsan
 # Under TSan only userfaultfd works, so this is the way to the path without a system call.
 check_sanitized tsan monitor=manual
+check_sanitized asan mpool_base_defer_unpin=true
+check_sanitized tsan mpool_base_defer_unpin=true
 finish

@@ -1,8 +1,12 @@
 dist_man_MANS += \
 	%D%/pinpool.7 \
 	%D%/pinpool_alloc.3 \
+	%D%/pinpool_cancel.3 \
+	%D%/pinpool_channel_close.3 \
+	%D%/pinpool_channel_open.3 \
 	%D%/pinpool_close.3 \
 	%D%/pinpool_close_force.3 \
+	%D%/pinpool_collect.3 \
 	%D%/pinpool_deregister.3 \
 	%D%/pinpool_deregister_handle.3 \
 	%D%/pinpool_evict.3 \
@@ -30,7 +34,9 @@ dist_man_MANS += \
 	%D%/pinpool_register.3 \
 	%D%/pinpool_register_dmabuf.3 \
 	%D%/pinpool_set_log_handler.3 \
+	%D%/pinpool_submit.3 \
 	%D%/pinpool_version.3
 if BUILD_pin_verbs
 dist_man_MANS += %D%/pinpool_verbs_register_dmabuf.3
 endif
+dist_doc_DATA += docs/event-loops.md

@@ -4,6 +4,10 @@ libinternal_la_SOURCES += \
 	%D%/blocks.c \
 	%D%/catalog.c \
 	%D%/catalog.h \
+	%D%/channel.c \
+	%D%/channel.h \
+	%D%/channel_open.c \
+	%D%/channel_threads.c \
 	%D%/chunks.c \
 	%D%/counterparts.c \
 	%D%/counterparts.h \

@@ -23,21 +23,21 @@ PP_NOINLINE static int start_monitors(pinpool_t *handle)
     return error;
 }
 
-static int prepare_to_allocate(pinpool_t *pool)
+int pp_pool_need_monitors(pinpool_t *pool)
 {
     return PP_LIKELY(pool && pp_pool_of(pool)->monitors_started) ? 0 : start_monitors(pool);
 }
 
 int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block)
 {
-    int error = prepare_to_allocate(pool);
+    int error = pp_pool_need_monitors(pool);
 
     return error ? error : pp_allocator_alloc(pp_pool_of(pool)->allocator, size, alignment, block);
 }
 
 int pinpool_realloc(pinpool_t *pool, size_t size, size_t alignment, void **block)
 {
-    int error = prepare_to_allocate(pool);
+    int error = pp_pool_need_monitors(pool);
 
     return error ? error
                  : pp_allocator_realloc(pp_pool_of(pool)->allocator, size, alignment, block);
@@ -60,6 +60,6 @@ int pinpool_mirror_blocks(pinpool_t *pool, pinpool_t *mirror)
     if (pp_pool_of(pool)->owner_only || pp_pool_of(mirror)->owner_only)
         return pp_fail(-EINVAL, "a pool and its mirror call each other's devices, but one of these "
                                 "may be called only by its owner (mpool_base_device_calls)");
-    error = prepare_to_allocate(mirror);
+    error = pp_pool_need_monitors(mirror);
     return error ? error : pp_pool_add_mirror(pp_pool_of(pool), pp_pool_of(mirror));
 }

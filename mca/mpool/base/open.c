@@ -56,6 +56,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .owner_only = pool->is_bound_thread ||
                       pp_mca_number(mca, "mpool_base_device_calls") == PP_DEVICE_CALLS_OWNER,
         .is_bound_thread = pool->is_bound_thread,
+        .defers_unpins = pp_mca_number(mca, "mpool_base_defer_unpin"),
         .merging = pp_mca_number(mca, "mpool_base_merge"),
         .on_demand = wants_on_demand(pool, mca),
         .chunks = &pp_pool_chunk_calls,
@@ -64,6 +65,9 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
 
     pp_warn_of_counterparts(mca, &pool->resource->node.policy->base);
     pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
+    pool->channel_requests = pp_mca_number(mca, "mpool_base_channel_requests");
+    pool->channel_threads = pp_mca_number(mca, "mpool_base_channel_threads");
+    pthread_mutex_init(&pool->channels_lock, NULL);
     pp_pool_set_limits(pool, mca, &config);
     int error = pp_pool_create_allocator(pool, mca, &config);
     if (error)
@@ -173,6 +177,7 @@ static int close_pool(struct pp_pool *pool)
     int device_error;
     int error = 0;
 
+    pp_pool_stop_channels(pool);
     if (pool->print_stats)
         pp_pool_print_stats(pool);
     pp_cache_begin_stop(pool->cache);
@@ -203,8 +208,12 @@ int pinpool_close_force(pinpool_t *pool)
 
 int pinpool_close(pinpool_t *pool)
 {
-    size_t held = needs_closing(pool) ? pp_cache_count_held((struct pp_cache *)pool) : 0;
-
+    if (!needs_closing(pool))
+        return 0;
+    if (pp_pool_has_channels(pp_pool_of(pool)))
+        return pp_fail(-EBUSY, "cannot close the pool: a channel is still open; close that first, "
+                               "or call pinpool_close_force");
+    size_t held = pp_cache_count_held((struct pp_cache *)pool);
     if (held)
         return pp_fail(-EBUSY,
                        "cannot close the pool: %zu registration(s) are still held; release them, "

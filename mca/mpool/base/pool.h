@@ -9,6 +9,9 @@
 #include "opal/util/log.h"
 
 #include <errno.h>
+#include <pthread.h>
+
+#define PP_FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 
 /* Set while the pool is opened and constant afterwards, but for the atomics. */
 struct pp_pool {
@@ -40,6 +43,11 @@ struct pp_pool {
     struct pp_live_pool *published; /* or NULL */
     atomic_bool is_publishing_refusal;
     struct pp_pool *next_unprinted; /* see print_stats.c */
+
+    uint64_t channel_requests; /* the parameters */
+    uint64_t channel_threads;
+    pthread_mutex_t channels_lock; /* only for the list; no other lock is taken under it */
+    pinpool_channel_t *channels;
 };
 
 /* A pinpool_t is the address of the cache, which lets a hit do without this struct. */
@@ -82,6 +90,18 @@ int pp_pool_open_taking(const struct pinpool_device *device, const char *const *
 int pp_pool_open_bound(const struct pinpool_device *device, pp_thread_test is_bound_thread,
                        const char *const *params, pinpool_t **pool);
 
+/* register.c */
+/* Checks a caller's arguments, and writes the range and the flags to request. */
+int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
+                         struct pp_request *request);
+/* The same, and then serves the request, which the thread's index did not. */
+int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
+                    struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
+
+/* channel_open.c. A stopped channel gives -ESHUTDOWN until the program closes it. */
+bool pp_pool_has_channels(struct pp_pool *pool);
+void pp_pool_stop_channels(struct pp_pool *pool);
+
 /* device.c: fills in pool->device, from the caller's or from the best pin component. */
 int pp_pool_take_device(struct pp_pool *pool, const struct pp_mca *mca,
                         const struct pinpool_device *device);
@@ -94,10 +114,9 @@ void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
 uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
                                   const char *suffix);
 
-/* register.c: a request that the thread's index did not serve. The range and the flags are checked
-   and written to request. */
-int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
-                    struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
+/* blocks.c */
+/* Checks the handle, and starts the monitors if mpi_leave_pinned has kept them off so far. */
+int pp_pool_need_monitors(pinpool_t *pool);
 
 /* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;

@@ -10,12 +10,12 @@
 #undef pinpool_register
 #undef pinpool_find
 
-#define FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 #define KNOWN_FLAGS \
     (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_IRRELEVANT_TO_A_HIT | \
-     FLAGS_THAT_NEED_A_PIN)
+     PP_FLAGS_THAT_NEED_A_PIN)
 
-static int make_request(const void *addr, size_t length, unsigned flags, struct pp_request *request)
+int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
+                         struct pp_request *request)
 {
     uintptr_t end;
 
@@ -53,7 +53,7 @@ int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned
     int error = pp_pool_check(handle);
 
     if (!error)
-        error = make_request(addr, length, flags, request);
+        error = pp_pool_make_request(addr, length, flags, request);
     if (!error && !reg)
         error = pp_fail(-EINVAL, "the place for the registration is NULL");
     if (error) {
@@ -142,10 +142,10 @@ int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags, pin
 {
     struct pp_request request = {0};
 
-    if (flags & FLAGS_THAT_NEED_A_PIN)
+    if (flags & PP_FLAGS_THAT_NEED_A_PIN)
         return pp_fail(-EINVAL,
                        "flags 0x%x ask for a new registration, which pinpool_find never makes",
-                       flags & FLAGS_THAT_NEED_A_PIN);
+                       flags & PP_FLAGS_THAT_NEED_A_PIN);
     return pp_pool_acquire(pool, addr, length, flags, &request, false, reg);
 }
 

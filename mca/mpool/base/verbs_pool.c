@@ -35,12 +35,17 @@ static unsigned flags_for(unsigned access)
            (access & IBV_ACCESS_HUGETLB ? PINPOOL_HUGE_PAGES : 0);
 }
 
+static int unknown_access(unsigned access)
+{
+    return pp_fail(-EINVAL, "a pool does not register with the IBV_ACCESS_ flags 0x%x",
+                   access & ~(unsigned)KNOWN_ACCESS);
+}
+
 int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length, unsigned ibv_access,
                            pinpool_reg_t **reg)
 {
     if (ibv_access & ~(unsigned)KNOWN_ACCESS)
-        return pp_fail(-EINVAL, "a pool does not register with the IBV_ACCESS_ flags 0x%x",
-                       ibv_access & ~(unsigned)KNOWN_ACCESS);
+        return unknown_access(ibv_access);
     return pinpool_register(pool, addr, length, flags_for(ibv_access), reg);
 }
 
@@ -52,6 +57,14 @@ int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offs
                        ibv_access & ~(unsigned)DMABUF_ACCESS);
     return pinpool_register_dmabuf(pool, descriptor, offset, length, iova, flags_for(ibv_access),
                                    reg);
+}
+
+int pinpool_verbs_submit(pinpool_channel_t *channel, const void *addr, size_t length,
+                         unsigned ibv_access, void *context, pinpool_reg_t **reg)
+{
+    if (ibv_access & ~(unsigned)KNOWN_ACCESS)
+        return unknown_access(ibv_access);
+    return pinpool_submit(channel, addr, length, flags_for(ibv_access), context, reg);
 }
 
 struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool)

@@ -20,6 +20,9 @@ PINPOOL_API int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params,
    -EINVAL. */
 PINPOOL_API int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length,
                                        unsigned ibv_access, pinpool_reg_t **reg);
+/* pinpool_submit() with those same flags. */
+PINPOOL_API int pinpool_verbs_submit(pinpool_channel_t *channel, const void *addr, size_t length,
+                                     unsigned ibv_access, void *context, pinpool_reg_t **reg);
 
 /* pinpool_register_dmabuf() with IBV_ACCESS_ flags: the four rights and RELAXED_ORDERING. */
 PINPOOL_API int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset,
