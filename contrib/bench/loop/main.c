@@ -91,7 +91,6 @@ static pid_t start_stopped_peer(const struct scene *scene)
 {
     int status = 0;
 
-    (void)fflush(stdout);
     pid_t peer = fork();
     if (peer == 0)
         be_the_peer(scene);
@@ -176,6 +175,7 @@ int main(int argc, char **argv)
     };
 
     (void)snprintf(device_name, sizeof device_name, "bench-loop-%d", getpid());
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
     pinpool_set_log_handler(ignore_log, NULL);
     puts("| Scene        | Way      | Call           |   Calls | Median us | 99.9% us | Longest us "
          "|\n"

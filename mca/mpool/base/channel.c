@@ -25,6 +25,13 @@ static int enter(pinpool_channel_t *channel)
     return pp_fail_plainly(-ESHUTDOWN, "the channel's pool has been closed");
 }
 
+static struct pp_link *bucket_of(pinpool_channel_t *channel, const void *context)
+{
+    uint64_t hash = (uintptr_t)context * UINT64_C(0x9e3779b97f4a7c15);
+
+    return &channel->outstanding[hash >> (64 - PP_CONTEXT_HASH_BITS)];
+}
+
 static int add_job(pinpool_channel_t *channel, const struct pp_request *request, enum pp_lane lane,
                    void *context, bool is_ahead)
 {
@@ -41,7 +48,7 @@ static int add_job(pinpool_channel_t *channel, const struct pp_request *request,
     job->pins = 0;
     job->error = job->device_error = 0;
     pp_list_append(&channel->lanes[lane], &job->link);
-    pp_list_append(&channel->outstanding, &job->in_channel);
+    pp_list_append(bucket_of(channel, context), &job->in_channel);
     channel->outstanding_count++;
     return pp_fail_plainly(-EINPROGRESS, "the request is under way; pinpool_collect completes it");
 }
@@ -71,7 +78,7 @@ int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length, 
     return error;
 }
 
-/* The job is in no list but that of the outstanding ones. */
+/* The job is in no list but its bucket. */
 static void end_job(pinpool_channel_t *channel, struct pp_job *job)
 {
     pp_list_remove(&job->in_channel);
@@ -101,8 +108,8 @@ int pinpool_cancel(pinpool_channel_t *channel, const void *context)
     if (error)
         return error;
     size_t before = channel->outstanding_count;
-    for (struct pp_link *link = channel->outstanding.next, *next; link != &channel->outstanding;
-         link = next) {
+    struct pp_link *bucket = bucket_of(channel, context);
+    for (struct pp_link *link = bucket->next, *next; link != bucket; link = next) {
         struct pp_job *job = PP_CONTAINER_OF(link, struct pp_job, in_channel);
 
         next = link->next;

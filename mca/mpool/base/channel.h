@@ -19,10 +19,12 @@
 
 #include <semaphore.h>
 
+#define PP_CONTEXT_HASH_BITS 10
+
 /* While a job is running, all from `request` on is its thread's. */
 struct pp_job {
     struct pp_link link;       /* in a lane, in another job's followers, finished, or free */
-    struct pp_link in_channel; /* among the outstanding ones */
+    struct pp_link in_channel; /* in its context's bucket */
     struct pp_link followers;  /* while it runs: jobs that its registration will serve too */
     void *context;
     bool is_running;
@@ -89,11 +91,12 @@ struct pinpool_channel {
     struct pp_link lanes[PP_LANES];
     struct pp_link finished;
     struct pp_link free;
-    struct pp_link outstanding;
     size_t outstanding_count;
+    /* By a hash of the context, so that cancelling need not look at every job. */
+    struct pp_link outstanding[1 << PP_CONTEXT_HASH_BITS];
 };
 
-#define PP_JOB_OF(member) PP_CONTAINER_OF(member, struct pp_job, link)
+#define PP_JOB_OF(pointer) PP_CONTAINER_OF(pointer, struct pp_job, link)
 
 /* channel_threads.c */
 

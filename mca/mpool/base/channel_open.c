@@ -57,7 +57,8 @@ static void init(pinpool_channel_t *channel, struct pp_pool *pool)
         pp_list_init(&channel->lanes[lane]);
     pp_list_init(&channel->finished);
     pp_list_init(&channel->free);
-    pp_list_init(&channel->outstanding);
+    for (size_t i = 0; i < PP_COUNT_OF(channel->outstanding); i++)
+        pp_list_init(&channel->outstanding[i]);
 }
 
 /* Each thread may still be running a job that was cancelled, and so counts for the limit no more.
