@@ -5,7 +5,8 @@
  *
  * On a miss in memory that is not private, the kinds are asked in order of priority whether it is
  * theirs. The one that claims it takes a token before the memory is pinned, and is asked on each
- * hit whether the token still holds. Private memory never comes here.
+ * hit whether the token still holds. A miss that the monitors have found to be in private
+ * memory never comes here, but one that they were not asked about does, as with caching off.
  *
  * Callbacks run on any thread, at once, and with no lock held.
  */
