@@ -4,6 +4,8 @@
  * malloc() + free(). CPUs have fast and slow phases, so both run back to back on one CPU, and the
  * ratio is the median over such pairs.
  */
+#include "contrib/bench/measure.h"
+
 #include <pinpool.h>
 
 #include <malloc.h>
@@ -65,26 +67,10 @@ static void with_pool(struct work work)
 
 static double ns_for_block(void (*run)(struct work), struct work work)
 {
-    struct timespec start;
-    struct timespec end;
+    double start = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     run(work);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
-           BLOCKS_IN_RUN;
-}
-
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-static double median(double values[PAIRS])
-{
-    qsort(values, PAIRS, sizeof *values, compare);
-    return values[PAIRS / 2];
+    return (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start) / BLOCKS_IN_RUN;
 }
 
 static void print_row(struct work work)
@@ -103,8 +89,8 @@ static void print_row(struct work work)
         theirs[i] = ns_for_block(with_malloc, work);
         ratios[i] = ours[i] / theirs[i];
     }
-    printf("| %5zu | %4zu | %7.1f | %6.1f | %5.2f |\n", work.size, work.live, median(ours),
-           median(theirs), median(ratios));
+    printf("| %5zu | %4zu | %7.1f | %6.1f | %5.2f |\n", work.size, work.live, median(ours, PAIRS),
+           median(theirs, PAIRS), median(ratios, PAIRS));
     (void)fflush(stdout);
 }
 

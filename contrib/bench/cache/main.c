@@ -16,14 +16,6 @@ void die(const char *what)
     _Exit(1);
 }
 
-double now_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 void open_cache(struct cache_options options)
 {
     device_open(&options);

@@ -14,20 +14,13 @@
 
 static char *spot; /* a hole with an inaccessible neighbour on either side */
 
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
 static double median_of(double (*call)(void))
 {
     double ns[CALLS];
 
     for (size_t i = 0; i < CALLS; i++)
         ns[i] = call();
-    qsort(ns, CALLS, sizeof ns[0], compare);
-    return ns[CALLS / 2];
+    return median(ns, CALLS);
 }
 
 static void make_spot(void)

@@ -4,6 +4,7 @@
 
 #include "contrib/bench/cache/contender.h"
 #include "contrib/bench/cache/device.h"
+#include "contrib/bench/measure.h"
 
 /* Set-up runs once, then any number of samples. count is the workload's own: regions or threads. */
 struct workload {
@@ -24,7 +25,6 @@ extern const char *workload_argument;
 
 #define SAMPLE_NS 1e7
 
-double now_ns(void);
 void open_cache(struct cache_options options);
 /* Nanoseconds a round, from a run of about SAMPLE_NS. */
 double time_loop(loop_fn *loop, const void *subject);

@@ -8,6 +8,8 @@
  * CPUs and disks have fast and slow phases. So each round runs all three ways, in an order that
  * rotates, and a ratio is the median over the rounds. Every read is checked.
  */
+#include "contrib/bench/measure.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <liburing.h>
@@ -120,10 +122,7 @@ static struct request *finish_read(enum way way, struct io_uring_cqe *cqe, size_
 
 static double cpu_us(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) / 1e3;
 }
 
 static double us_for_a_read(enum way way, struct work work)
@@ -150,18 +149,6 @@ static double us_for_a_read(enum way way, struct work work)
     return (cpu_us() - start) / work.reads;
 }
 
-static int compare(const void *left, const void *right)
-{
-    return (*(const double *)left > *(const double *)right) -
-           (*(const double *)left < *(const double *)right);
-}
-
-static double median(double values[ROUNDS])
-{
-    qsort(values, ROUNDS, sizeof *values, compare);
-    return values[ROUNDS / 2];
-}
-
 static void print_row(struct work work)
 {
     double us[WAYS][ROUNDS];
@@ -175,8 +162,9 @@ static void print_row(struct work work)
             ratios[way][round] = us[way][round] / us[BY_HAND][round];
     }
     printf("| %4zu | %9u | %12.2f | %7.2f | %7.2f | %19.2f | %11.2f |\n", work.size >> 10,
-           work.in_flight, median(us[UNREGISTERED]), median(us[POOL]), median(us[BY_HAND]),
-           median(ratios[UNREGISTERED]), median(ratios[POOL]));
+           work.in_flight, median(us[UNREGISTERED], ROUNDS), median(us[POOL], ROUNDS),
+           median(us[BY_HAND], ROUNDS), median(ratios[UNREGISTERED], ROUNDS),
+           median(ratios[POOL], ROUNDS));
     (void)fflush(stdout);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* bench-lending [ROUNDS]: every figure is a median, with rdma and grdma measured in turn. */
 #include "contrib/bench/lending/bench.h"
+#include "contrib/bench/measure.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,20 +26,12 @@ void must(int result, const char *what)
 
 double now_seconds(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static int in_order(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return now_ns() / 1e9;
 }
 
 double quantile(double *samples, size_t count, double part)
 {
-    qsort(samples, count, sizeof *samples, in_order);
+    qsort(samples, count, sizeof *samples, compare_values);
     return samples[(size_t)(part * (double)(count - 1))];
 }
 

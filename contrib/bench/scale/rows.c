@@ -21,14 +21,6 @@ void must(int result)
         give_up(pinpool_last_error());
 }
 
-double clock_ns(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 void rows_write_to(struct table *result)
 {
     table = result;

@@ -2,6 +2,8 @@
 #ifndef BENCH_SCALE_H
 #define BENCH_SCALE_H
 
+#include "contrib/bench/measure.h"
+
 #include <pinpool.h>
 #include <stdbool.h>
 #include <time.h>
@@ -25,7 +27,6 @@ struct table {
 __attribute__((noreturn)) void give_up(const char *why);
 /* Gives up, with pinpool's message, unless the result is 0. */
 void must(int result);
-double clock_ns(clockid_t clock);
 
 void rows_write_to(struct table *table);
 /* The CPU time of the whole process between these two is divided among the calls. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* crowd TOP [PROCESSES]: how long pinpool-top takes over that many processes [1000], each of which
    has a pool and a pinned page. The peer is ps, which reads each process's status too. */
+#include "contrib/bench/measure.h"
+
 #include <fcntl.h>
 #include <pinpool.h>
 #include <stdio.h>
@@ -44,28 +46,9 @@ static int start_members(long count, const int lifeline[2])
     return -failed;
 }
 
-static double now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 static double in_ms(struct timeval time)
 {
     return (double)time.tv_sec * 1e3 + (double)time.tv_usec / 1e3;
-}
-
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *times)
-{
-    qsort(times, RUNS, sizeof *times, compare);
-    return times[RUNS / 2];
 }
 
 static int measure(const char *name, const char *program, const char *option)
@@ -75,7 +58,7 @@ static int measure(const char *name, const char *program, const char *option)
     int status;
 
     for (int run = 0; run < RUNS; run++) {
-        double start = now_ms();
+        double start = now_ns();
         pid_t pid = fork();
         if (pid == 0) {
             dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
@@ -83,12 +66,12 @@ static int measure(const char *name, const char *program, const char *option)
         }
         if (pid < 0 || wait4(pid, &status, 0, &usage) != pid || status != 0)
             return printf("| `%s %s` | failed | | |\n", name, option);
-        elapsed[run] = now_ms() - start;
+        elapsed[run] = (now_ns() - start) / 1e6;
         processor[run] = in_ms(usage.ru_utime) + in_ms(usage.ru_stime);
     }
-    double middle = median(elapsed); /* which sorts them */
+    double middle = median(elapsed, RUNS); /* which sorts them */
     (void)printf("| `%s %s` | %.0f | %.0f | %.0f |\n", name, option, middle, elapsed[0],
-                 median(processor));
+                 median(processor, RUNS));
     return 0;
 }
 
