@@ -80,6 +80,10 @@ static bool serve_caches(struct pp_device *device)
         struct pp_cache *cache = PP_CONTAINER_OF(link, struct pp_cache, with_work);
 
         pp_list_append(&device->with_work, link);
+        if (cache->config.defers_unpins && !device->worker_defers) {
+            device->worker_defers = true;
+            pp_thread_defer_to_wakers();
+        }
         if (!pp_list_is_empty(&cache->to_sweep))
             pp_sweep(cache);
         if (pp_work_do_slice(cache, !cache->config.owner_only)) {

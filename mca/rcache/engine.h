@@ -125,6 +125,7 @@ struct pp_device {
 
     struct pp_sleeper worker;
     bool work_requested;
+    bool worker_defers;    /* to its wakers, one of which is an event loop */
     bool worker_will_look; /* soon, without a wake */
 
     struct pp_sleeper timer;

@@ -109,6 +109,13 @@ void pp_thread_name_self(const char *name)
     pthread_setname_np(pthread_self(), name);
 }
 
+/* A seccomp filter might end the process for the change. */
+void pp_thread_defer_to_wakers(void)
+{
+    if (prctl(PR_GET_SECCOMP) == 0)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+}
+
 uint64_t pp_now_ns(void)
 {
     struct timespec now;

@@ -13,6 +13,9 @@ int pp_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* At most 15 characters. A thread names itself, since naming another goes through /proc, which
    takes as long as starting it. */
 void pp_thread_name_self(const char *name);
+/* From now on, waking the calling thread does not take the processor from the thread that does so.
+ */
+void pp_thread_defer_to_wakers(void);
 
 static inline int pp_disable_cancellation(void)
 {

@@ -66,6 +66,7 @@ int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length, 
                     flags & PP_FLAGS_THAT_NEED_A_PIN);
     if (error || (error = enter(channel)))
         return error;
+    pp_pool_translate_device_bits(channel->pool, &request);
     error = pp_cache_try_acquire(channel->view, &request, &lease);
     if (error)
         error =

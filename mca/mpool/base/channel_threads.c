@@ -223,6 +223,7 @@ static void *run_thread(void *context)
     pinpool_channel_t *channel = thread->channel;
 
     pp_thread_name_self("pinpool-channel");
+    pp_thread_defer_to_wakers();
     pthread_mutex_lock(&channel->lock);
     while (!channel->is_stopped) {
         struct pp_job *job = channel->is_behind ? NULL : take_job(channel, thread->crew);

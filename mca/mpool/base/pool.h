@@ -118,6 +118,8 @@ uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mc
 /* Checks the handle, and starts the monitors if mpi_leave_pinned has kept them off so far. */
 int pp_pool_need_monitors(pinpool_t *pool);
 
+void pp_pool_translate_device_bits(const struct pp_pool *pool, struct pp_request *request);
+
 /* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;
 int pp_pool_create_allocator(struct pp_pool *pool, const struct pp_mca *mca,
