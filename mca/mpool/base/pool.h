@@ -97,6 +97,8 @@ int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
 /* The same, and then serves the request, which the thread's index did not. */
 int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
                     struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
+/* Turns the one device bit that verbs means as an attribute into that attribute. */
+void pp_pool_translate_device_bits(const struct pp_pool *pool, struct pp_request *request);
 
 /* channel_open.c. A stopped channel gives -ESHUTDOWN until the program closes it. */
 bool pp_pool_has_channels(struct pp_pool *pool);
@@ -117,8 +119,6 @@ uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mc
 /* blocks.c */
 /* Checks the handle, and starts the monitors if mpi_leave_pinned has kept them off so far. */
 int pp_pool_need_monitors(pinpool_t *pool);
-
-void pp_pool_translate_device_bits(const struct pp_pool *pool, struct pp_request *request);
 
 /* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;

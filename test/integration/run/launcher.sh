@@ -39,6 +39,25 @@ reports_once_that_nothing_registered() {
         says '^pinpool-run: sh .* made no registration'
 }
 
+# shellcheck disable=SC2016 # the inner shell expands it
+keeps_the_report_out_of_a_file() {
+    "$run" --report sh -c 'exec 2>"$1"; :' sh "$scratch/data" && [[ -e $scratch/data && ! -s $scratch/data ]]
+}
+
+# The copy's ibv_alloc_pd clears errno, where a preload that cannot find it sets ENOSYS.
+finds_a_renamed_libibverbs() {
+    local cc=${CC:-cc}
+    printf '%s\n' '#include <errno.h>' 'int ibv_dereg_mr(void) { return 0; }' \
+        'void *ibv_alloc_pd(void) { errno = 0; return 0; }' |
+        $cc -shared -fPIC -x c -Wl,-soname,libibverbs-1a2b.so.1 -o "$scratch/libibverbs-1a2b.so.1" - &&
+        printf '%s\n' '#include <errno.h>' 'void *ibv_alloc_pd(void *);' \
+            'int call(void) { ibv_alloc_pd(0); return errno; }' |
+        $cc -shared -fPIC -x c - -x none "$scratch/libibverbs-1a2b.so.1" -Wl,-rpath,"$scratch" -o "$scratch/wheel.so" &&
+        printf '%s\n' '#include <dlfcn.h>' 'int main(int count, char **words) {' \
+            'return ((int (*)(void))dlsym(dlopen(words[count - 1], RTLD_NOW), "call"))(); }' |
+        $cc -x c - -ldl -o "$scratch/host" && "$run" "$scratch/host" "$scratch/wheel.so"
+}
+
 runs_from_the_build_directory() {
     ends_with 0 "$builddir/contrib/tools/run/pinpool-run" env &&
         says "^PINPOOL_RUN_LIBRARY=$(realpath "$builddir")/.libs/libpinpool"
@@ -78,6 +97,8 @@ check "it runs from the build directory" runs_from_the_build_directory
 check "a program without verbs gets no thread, hook or descriptor" leaves_a_bystander_alone
 check "nor with --report" leaves_a_bystander_alone --cache all --report
 check "--report says so once if nothing was registered" reports_once_that_nothing_registered
+check "the report stays out of a file that took the place of stderr" keeps_the_report_out_of_a_file
+check "a plug-in may bring a libibverbs of another name" finds_a_renamed_libibverbs
 check "the preload needs neither libibverbs nor libpinpool" links_with_libc_alone
 check "no program" fails 2 'no program' --report --
 check "a missing program" fails 127 'cannot run no\\x1bsuch: No such file' $'no\esuch'

@@ -27,7 +27,7 @@ finds_room() {
 }
 
 finds_room_under_rdma() {
-    ends_with 0 limited 50 unlimited "$run" --mca mpool rdma "$scenes" after-filling qp
+    ends_with 0 limited 50 unlimited "$run" --mca mpool rdma "$scenes" "$@"
 }
 
 # names_the_limit OBJECTS MEMLOCK_BYTES KIND PATTERN: and the program gets as much as it would
@@ -55,7 +55,8 @@ sets_caps() {
 for kind in cq cq_ex qp qp_ex srq mr; do
     check "a full cache makes room for each new $kind" finds_room 50 unlimited after-filling "$kind"
 done
-check "also under mpool=rdma" finds_room_under_rdma
+check "also under mpool=rdma" finds_room_under_rdma after-filling qp
+check "where a region takes the room of another domain's" finds_room_under_rdma in-another-domain local_mr
 check "and for bytes" finds_room max $((3 << 20)) after-filling mr
 check "another process makes room" finds_room 50 unlimited beside-a-full-cache qp
 for kind in mr local_mr; do

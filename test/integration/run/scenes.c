@@ -65,6 +65,16 @@ static void after_filling(const char *kind)
     create_many(&wire, kind);
 }
 
+static void in_another_domain(const char *kind)
+{
+    struct loopback wire = loopback_open();
+    struct ibv_pd *other = ibv_alloc_pd(wire.pd->context);
+
+    NEED(other);
+    fill_cache(other);
+    create_many(&wire, kind);
+}
+
 /* The child has nothing cached, so the room must come from its parent, which is asleep. */
 static void beside_a_full_cache(const char *kind)
 {
@@ -132,6 +142,8 @@ int main(int argc, char **argv)
     NEED(argc == 3);
     if (strcmp(argv[1], "after-filling") == 0)
         after_filling(argv[2]);
+    else if (strcmp(argv[1], "in-another-domain") == 0)
+        in_another_domain(argv[2]);
     else if (strcmp(argv[1], "beside-a-full-cache") == 0)
         beside_a_full_cache(argv[2]);
     else if (strcmp(argv[1], "until-refused") == 0)

@@ -139,6 +139,14 @@ static bool evict_everywhere(void)
     return evicted;
 }
 
+bool pp_run_domains_evict(void)
+{
+    pthread_mutex_lock(&lock);
+    bool evicted = evict_everywhere();
+    pthread_mutex_unlock(&lock);
+    return evicted;
+}
+
 int pp_run_domains_make_room(struct ibv_context *context, int error, size_t bytes, unsigned attempt,
                              char *cause, size_t size)
 {

@@ -21,5 +21,7 @@ void pp_run_domains_abandon_in_child(void);
 /* As pinpool_make_room(), whose explanation goes into cause. -ENOENT: the device has no pool. */
 int pp_run_domains_make_room(struct ibv_context *context, int error, size_t bytes, unsigned attempt,
                              char *cause, size_t size);
+/* Evicts all that is idle in every domain, and says whether there was any. */
+bool pp_run_domains_evict(void);
 
 #endif

@@ -12,7 +12,11 @@
 #include "contrib/tools/run/preload/settings.h"
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
 
 #define FIND(name) pp_real.name = (__typeof__(name) *)find(library, #name, &missing);
 
@@ -40,6 +44,25 @@ static void *already_loaded(const char *soname)
     return library ? library : RTLD_NEXT;
 }
 
+static int note_if_verbs(struct dl_phdr_info *object, size_t size, void *path)
+{
+    (void)size;
+    if (strncmp(basename(object->dlpi_name), "libibverbs", strlen("libibverbs")) != 0)
+        return 0;
+    (void)snprintf(path, PATH_MAX, "%s", object->dlpi_name);
+    return 1;
+}
+
+/* A plug-in may bring its own copy under another soname, as Python's wheels do. */
+static __attribute__((noinline)) void *loaded_verbs(void)
+{
+    char path[PATH_MAX];
+    void *library = already_loaded("libibverbs.so.1");
+
+    return library == RTLD_NEXT && dl_iterate_phdr(note_if_verbs, path) ? already_loaded(path)
+                                                                        : library;
+}
+
 bool pp_run_find_verbs(void)
 {
     static atomic_bool found;
@@ -47,7 +70,7 @@ bool pp_run_find_verbs(void)
 
     if (found)
         return true;
-    void *library = already_loaded("libibverbs.so.1");
+    void *library = loaded_verbs();
     if (!find(library, "ibv_dereg_mr", &missing))
         return false;
     PP_RUN_VERBS_CALLS(FIND)

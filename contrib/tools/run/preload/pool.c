@@ -38,6 +38,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
 {
     struct pp_run_domain *domain = context;
     struct pp_run_cached *cached = handle;
+    const int programs_errno = errno;
 
     errno = 0;
     cached->domain = domain;
@@ -45,6 +46,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
         pp_run_call_device(domain->pd, base, length, (uintptr_t)base, pp_run_access_for(flags));
     if (!cached->mr)
         return errno ? -errno : -EIO;
+    errno = programs_errno;
     if (!pp_tags_set(&pp_run_regions, cached->mr, (uintptr_t)cached)) {
         pp_real.ibv_dereg_mr(cached->mr);
         return -ENOBUFS; /* not "full", so the request will pass through instead */

@@ -88,13 +88,14 @@ static struct ibv_mr *pass_through(const struct request *request)
     return count_passed(mr, bytes);
 }
 
-/* A pool that finds the device full has already made what room it can, and has named the limit. */
+/* A pool that finds the device full has already made what room it can, and has named the limit.
+   But under mpool=rdma it does not evict from the other domains' pools. */
 NOINLINE struct ibv_mr *after_pool_failed(struct ibv_pd *pd, void *addr, size_t length,
                                           unsigned access, const void *caller, int error)
 {
     int device_error = pp_real.pinpool_last_device_error();
 
-    if (device_error && (error == -EAGAIN || device_error == EPERM))
+    if (device_error && (error == -EAGAIN || device_error == EPERM) && !pp_run_domains_evict())
         return refuse(caller, device_error);
     return pass_through(&(struct request){pd, addr, length, (uintptr_t)addr, access, caller});
 }

@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static struct pp_run_settings settings;
+static struct stat first_stderr;
 
 static const char *variable(const char *name, const char *otherwise)
 {
@@ -28,6 +30,8 @@ static void read_settings(void)
     }
     settings.report = variable(PP_RUN_REPORT, NULL);
     settings.program = (pid_t)strtol(variable(PP_RUN_REPORT, "0"), NULL, 10);
+    if (settings.report)
+        fstat(STDERR_FILENO, &first_stderr);
     (void)snprintf(settings.caps, sizeof settings.caps, "%s", variable(PP_RUN_CAPS, ""));
     (void)snprintf(settings.library, sizeof settings.library, "%s",
                    variable(PP_RUN_LIBRARY, PP_RUN_SONAME));
@@ -52,6 +56,14 @@ void pp_run_make_printable(char *text)
         if (*text < ' ' || *text > '~')
             *text = '?';
     }
+}
+
+bool pp_run_stderr_is_as_at_start(void)
+{
+    struct stat now;
+
+    return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
 }
 
 void pp_run_write(const char *text)

@@ -39,5 +39,7 @@ void pp_run_make_printable(char *text);
 void pp_run_write(const char *text);
 /* "pinpool-run: ..." and a newline. */
 void pp_run_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Under --report. A program that has closed stderr may have a file of its own at that number. */
+bool pp_run_stderr_is_as_at_start(void);
 
 #endif
