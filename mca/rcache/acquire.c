@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define ALWAYS_NEW (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
+#define FIRST_TRY_WAIT_NS (20 * PP_NS_PER_MS)
 #define NEVER_KEPT (PINPOOL_CACHE_BYPASS | PINPOOL_FOREIGN_MEMORY)
 
 static void pass_gate(void)
@@ -70,12 +71,26 @@ static int serve_miss(struct pp_miss *miss, unsigned rights_to_add, struct pp_vi
     return 0;
 }
 
+/* For another thread's pin of the range. That may wait for other processes, which a first try must
+   not, so it gives up after a while. *deadline is 0 at first. */
+static PP_NOINLINE bool await_other_pin(const struct pp_request *request, uint64_t *deadline)
+{
+    if (request->which_try != PP_FIRST_TRY) {
+        pp_engine_wait_for_progress();
+        return true;
+    }
+    if (!*deadline)
+        *deadline = pp_now_ns() + FIRST_TRY_WAIT_NS;
+    return pp_engine_wait_for_progress_until(*deadline);
+}
+
 static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trusted, bool may_pin,
                           pinpool_reg_t **lease)
 {
     struct pp_cache *cache = miss->cache;
     struct pp_counters *counters = cache->config.counters;
     struct pp_lookup found = {.reason = PP_MISS_BYPASS};
+    uint64_t deadline = 0;
 
     pp_view_collect(view);
     for (;;) {
@@ -92,7 +107,8 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
             return -ENOENT;
         if (!found.match)
             break;
-        pp_engine_wait_for_progress(); /* another thread is pinning this range */
+        if (!await_other_pin(&miss->request, &deadline))
+            return -EAGAIN;
     }
     if (cache->config.observer)
         cache->config.observer->note_miss(cache->config.owner);

@@ -207,7 +207,8 @@ static int pin_without_a_token(struct pp_miss *miss, const struct pp_claim *clai
    the range has missed before. */
 static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, enum pp_watch watch)
 {
-    bool must_return = (claim->memory.traits & PINPOOL_MEMORY_CACHE_ON_RETURN) && !miss->merged;
+    bool must_return = (claim->memory.traits & PINPOOL_MEMORY_CACHE_ON_RETURN) && !miss->merged &&
+                       !miss->request.is_ahead;
     uint64_t key = must_return ? pp_repeats_key(miss->cache, &miss->request) : 0;
 
     if (watch == PP_WATCHED || !may_keep(miss, claim))

@@ -65,8 +65,7 @@ struct pp_cache_config {
 /* A request may be made in two tries, so that only the second has to wait for other processes. */
 enum pp_try {
     PP_ONLY_TRY,
-    PP_FIRST_TRY, /* asks no other process for room, and a lack of room is not counted as a refusal
-                   */
+    PP_FIRST_TRY, /* gives -EAGAIN rather than wait for them, which is not counted as a refusal */
     PP_SECOND_TRY /* its miss has been counted */
 };
 
@@ -79,6 +78,7 @@ struct pp_request {
     uint16_t head;
     uint16_t tail;
     bool index_was_searched;      /* the calling thread's index has no lease for it */
+    bool is_ahead;                /* of its use, so the range is sure to be asked for again */
     uint8_t which_try;            /* an enum pp_try */
     const struct pp_claim *claim; /* at first, only for a buffer that is named by a descriptor */
 };

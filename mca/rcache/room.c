@@ -192,6 +192,16 @@ static bool evict(struct pp_search *search, struct pinpool_amount wanted)
     return pp_search_evict(search, wanted);
 }
 
+static bool another_thread_has_dead(const struct pp_account *account)
+{
+    for (const struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        if (pp_cache_has_dead(cache) && pp_cache_draws_on(cache, account) &&
+            pp_cache_is_bound_elsewhere(cache))
+            return true;
+    }
+    return false;
+}
+
 /* With a ring for each thread, one pool's idle entries would otherwise starve the others for good.
    So they are evicted, and their own thread has a moment to unpin them. */
 static bool take_from_threads(struct pp_search *search, struct pinpool_amount wanted)
@@ -204,7 +214,7 @@ static bool take_from_threads(struct pp_search *search, struct pinpool_amount wa
     if (!account->dying.objects || !pp_amount_is_zero(missing))
         pp_search_evict(search, missing);
     search->takes_from_threads = false;
-    if (!search->handed_over.objects)
+    if (!search->handed_over.objects && !another_thread_has_dead(account))
         return account->unpinned.objects != unpinned;
     uint64_t deadline = pp_now_ns() + PP_WAIT_FOR_OWNER_MS * PP_NS_PER_MS;
     while (account->unpinned.objects == unpinned && account->dying.objects &&

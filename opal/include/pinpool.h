@@ -256,7 +256,7 @@ PINPOOL_API int pinpool_channel_close(pinpool_channel_t *channel);
 PINPOOL_API int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length,
                                unsigned flags, void *context, pinpool_reg_t **reg);
 /* Takes one completion; -EAGAIN if none is ready. Its registration has the pages that the range has
-   now, even if they were replaced after the submission. */
+   now, even if they were replaced after the submission, as far as a monitor can tell. */
 PINPOOL_API int pinpool_collect(pinpool_channel_t *channel, struct pinpool_completion *completion);
 /* Ends every outstanding request with that context, without a completion. -ENOENT: there is none.
  */

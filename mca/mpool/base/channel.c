@@ -33,7 +33,7 @@ static struct pp_link *bucket_of(pinpool_channel_t *channel, const void *context
 }
 
 static int add_job(pinpool_channel_t *channel, const struct pp_request *request, enum pp_lane lane,
-                   void *context, bool is_ahead)
+                   void *context)
 {
     if (channel->outstanding_count == channel->limit)
         return pp_fail_plainly(-ENOBUFS,
@@ -43,7 +43,6 @@ static int add_job(pinpool_channel_t *channel, const struct pp_request *request,
 
     job->context = context;
     job->is_cancelled = false;
-    job->is_ahead = is_ahead;
     job->request = *request;
     job->pins = 0;
     job->error = job->device_error = 0;
@@ -56,7 +55,7 @@ static int add_job(pinpool_channel_t *channel, const struct pp_request *request,
 int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length, unsigned flags,
                    void *context, pinpool_reg_t **reg)
 {
-    struct pp_request request = {.which_try = PP_FIRST_TRY};
+    struct pp_request request = {.is_ahead = !reg, .which_try = PP_FIRST_TRY};
     pinpool_reg_t *lease;
     int error = pp_pool_make_request(addr, length, flags, &request);
 
@@ -69,8 +68,7 @@ int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length, 
     pp_pool_translate_device_bits(channel->pool, &request);
     error = pp_cache_try_acquire(channel->view, &request, &lease);
     if (error)
-        error =
-            add_job(channel, &request, error == -EBUSY ? PP_LIKELY_HITS : PP_MISSES, context, !reg);
+        error = add_job(channel, &request, error == -EBUSY ? PP_LIKELY_HITS : PP_MISSES, context);
     else if (reg)
         *reg = lease;
     else

@@ -29,7 +29,6 @@ struct pp_job {
     void *context;
     bool is_running;
     bool is_cancelled; /* while it ran */
-    bool is_ahead;     /* nobody wants a reference */
 
     struct pp_request request;
     unsigned pins; /* how often it has been registered */

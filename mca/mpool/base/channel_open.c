@@ -15,6 +15,20 @@
 #define MOST_REQUESTS 65536
 #define MOST_THREADS 64
 
+/* A loop learns of pinpool_close_force() while that is still stopping its channel, and then closes
+   the channel. This lock keeps the two apart; the pool's own would go with the pool. */
+static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
+
+static void reset_in_child(void)
+{
+    closing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+    pp_fork_on_child(reset_in_child);
+}
+
 static int check_parameter(const char *name, uint64_t value, uint64_t most)
 {
     if (value >= 1 && value <= most)
@@ -171,10 +185,12 @@ int pinpool_channel_close(pinpool_channel_t *channel)
 
     if (!channel || channel->fork_generation != pp_fork_generation)
         return 0;
+    pthread_mutex_lock(&closing);
     if (!channel->is_stopped) {
         stop(channel);
         remove_from_pool(channel);
     }
+    pthread_mutex_unlock(&closing);
     destroy(channel);
     return 0;
 }
@@ -189,8 +205,12 @@ bool pp_pool_has_channels(struct pp_pool *pool)
 
 void pp_pool_stop_channels(struct pp_pool *pool)
 {
+    if (!pp_pool_has_channels(pool))
+        return;
+    pthread_mutex_lock(&closing);
     for (pinpool_channel_t *channel = pool->channels; channel; channel = channel->next) {
         stop(channel);
         pp_channel_signal(channel); /* so that its loop finds out */
     }
+    pthread_mutex_unlock(&closing);
 }

@@ -95,7 +95,7 @@ static bool run_job(struct pp_pool *pool, struct pp_job *job)
         give_up(job);
         return true;
     }
-    if (!job->is_ahead)
+    if (!job->request.is_ahead)
         pp_tripwire_set(&job->wire, pool->cache, &job->request);
     unsigned failures = pp_failure_count();
     int error = pp_cache_acquire(pool->cache, &job->request, true, &job->lease, &failure);
@@ -105,7 +105,7 @@ static bool run_job(struct pp_pool *pool, struct pp_job *job)
     }
     if (error)
         record_failure(job, pp_pool_explain(pool, &job->request, error, &failure, failures));
-    if (job->is_ahead)
+    if (job->request.is_ahead)
         release_lease(job);
     return true;
 }

@@ -125,6 +125,22 @@ TEST(another_threads_pending_pin_is_shared_without_a_wait)
     assert_int_equal(fake.registered, 1);
 }
 
+TEST(and_does_not_keep_the_channels_only_pinner)
+{
+    pthread_t thread;
+
+    open_both(PARAMS("mpool_base_channel_threads=1"));
+    calls_to_block = 1;
+    assert_int_equal(pthread_create(&thread, NULL, register_buffer_0, NULL), 0);
+    assert_eventually(blocked_calls == 1);
+    submit_buffer(0);
+    submit_buffer(1);
+    assert_ptr_equal(collect_and_release(), buffer(1));
+    let_calls_go();
+    assert_ptr_equal(collect_and_release(), buffer(0));
+    pthread_join(thread, NULL);
+}
+
 TEST(an_edge_triggered_loop_hears_of_every_completion)
 {
     enum { COUNT = 1000 };
@@ -309,6 +325,18 @@ TEST(shared_memory_is_cached_and_checked_by_the_channels_threads)
     close(file);
 }
 
+TEST(shared_memory_that_is_pinned_ahead_is_kept_at_once)
+{
+    char *shared = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+    open_both(PARAMS("kind_shared_weigh=false", "mpool_base_defer_unpin=true"));
+    assert_int_equal(pinpool_submit(channel, shared, page, 0, NULL, NULL), -EINPROGRESS);
+    assert_int_equal(collect().error, 0);
+    assert_ok(pinpool_deregister(obtain(shared, page, 0)));
+    assert_int_equal(fake.registered, 1);
+    munmap(shared, page);
+}
+
 TEST(an_exact_registration_has_one_holder)
 {
     open_both(NULL);
@@ -394,6 +422,35 @@ TEST(a_forced_close_waits_for_the_pin_and_tells_the_loop)
     assert_int_equal(pinpool_submit(channel, buffer(0), page, 0, NULL, &reg), -ESHUTDOWN);
     assert_int_equal(pinpool_cancel(channel, buffer(1)), -ESHUTDOWN);
     assert_contains(pinpool_last_error(), "pool has been closed");
+}
+
+static void *let_calls_go_soon(void *unused)
+{
+    sleep_ms(50);
+    let_calls_go();
+    return unused;
+}
+
+TEST(the_loop_may_close_its_channel_during_a_forced_close)
+{
+    pthread_t closer;
+    pthread_t device;
+    int result = -1;
+
+    open_both(NULL);
+    calls_to_block = 1;
+    submit_buffer(0);
+    assert_eventually(blocked_calls == 1);
+    assert_int_equal(pthread_create(&closer, NULL, close_by_force, &result), 0);
+    assert_eventually(try_collect() == -ESHUTDOWN);
+    assert_int_equal(pthread_create(&device, NULL, let_calls_go_soon, NULL), 0);
+    close_channel();
+    int still_blocked = blocked_calls;
+    pthread_join(device, NULL);
+    pthread_join(closer, NULL);
+    pool = NULL;
+    assert_int_equal(still_blocked, 0);
+    assert_int_equal(result, 0);
 }
 
 static bool child_is_refused(void)
@@ -508,6 +565,7 @@ int main(void)
         SLOW_TEST(a_miss_completes_through_the_descriptor_and_is_a_hit_afterwards),
         SLOW_TEST(hits_and_other_misses_pass_a_pin_that_hangs),
         SLOW_TEST(another_threads_pending_pin_is_shared_without_a_wait),
+        SLOW_TEST(and_does_not_keep_the_channels_only_pinner),
         SLOW_TEST(an_edge_triggered_loop_hears_of_every_completion),
         SLOW_TEST(pinning_ahead_fills_the_cache_and_holds_nothing),
         SLOW_TEST(a_failure_comes_with_its_sentence_and_the_devices_errno),
@@ -517,10 +575,12 @@ int main(void)
         SLOW_TEST(pages_replaced_during_the_pin_are_pinned_again),
         SLOW_TEST(pages_that_keep_changing_fail_the_request),
         SLOW_TEST(shared_memory_is_cached_and_checked_by_the_channels_threads),
+        SLOW_TEST(shared_memory_that_is_pinned_ahead_is_kept_at_once),
         SLOW_TEST(an_exact_registration_has_one_holder),
         SLOW_TEST(more_can_be_held_than_the_channels_tables_have_room_for),
         SLOW_TEST(closing_a_channel_drops_its_requests_and_leaves_nothing),
         SLOW_TEST(a_forced_close_waits_for_the_pin_and_tells_the_loop),
+        SLOW_TEST(the_loop_may_close_its_channel_during_a_forced_close),
         SLOW_TEST(a_fork_leaves_the_requests_to_the_parent),
         SLOW_TEST(a_pin_that_a_fork_has_spoilt_is_made_again),
         SLOW_TEST(a_file_that_takes_the_descriptors_number_is_left_alone),

@@ -77,6 +77,14 @@ TEST(a_ring_of_another_thread_gets_room_through_progress)
     close_both();
 }
 
+static uint64_t now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
 static void be_refused(void)
 {
     char *memory = map_memory(WANTED * BUFFER);
@@ -84,8 +92,12 @@ static void be_refused(void)
     pinpool_reg_t *reg;
 
     assert_ok(pinpool_open(NULL, PARAMS("pin=uring"), &own_pool));
-    for (int i = 0; i < 3; i++)
+    /* The later requests find the entries evicted already, and must still wait for their thread. */
+    for (int i = 0; i < 3; i++) {
+        uint64_t asked = now_ms();
         assert_int_equal(pinpool_register(own_pool, memory, WANTED * BUFFER, 0, &reg), -EAGAIN);
+        assert_true(now_ms() - asked >= 100);
+    }
     assert_ok(pinpool_close(own_pool));
 }
 
