@@ -4,8 +4,8 @@
  * from any thread, and never touches the submission or completion queue.
  *
  * A ring with IORING_SETUP_SINGLE_ISSUER is called only on its own thread. Call pinpool_progress()
- * from that thread's loop, which unpins what the cache has given up. Other threads may have hits and
- * release; what would pin, unpin or close gives them -EEXIST.
+ * from that thread's loop, which unpins what the cache has given up. Other threads may have hits
+ * and release; what would pin, unpin or close gives them -EEXIST.
  */
 #ifndef PINPOOL_URING_H
 #define PINPOOL_URING_H
