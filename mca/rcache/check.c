@@ -123,7 +123,7 @@ void pp_token_drop_unlocked(const struct pp_dropping *dropping)
 
 /* A token can keep something alive that the program can see, such as a System V segment. So it goes
    within the unmap, and not with the pin. They are taken in batches, since the worker is about to
-   take the mutex. Any that are left go when their entries are unpinned. */
+   take the mutex. It drops any that are left. */
 static PP_NOINLINE void drop_a_batch_and_unlock(void)
 {
     struct pp_link *tokens = &pp_engine.tokens_to_drop;

@@ -111,6 +111,10 @@ static void *run_worker(void *context)
     pp_thread_name_self("pinpool-worker");
     pp_engine_lock();
     while (!device->stopping) {
+        if (!pp_list_is_empty(&pp_engine.tokens_to_drop)) {
+            pp_checks_drop_tokens_and_unlock();
+            pp_engine_lock();
+        }
         if (device->over_a_level)
             free_reserves(device);
         if (serve_caches(device) || device->stopping)

@@ -46,11 +46,12 @@ static void invalidate(uintptr_t start, uintptr_t end)
         trip_wires(start, end);
 }
 
+/* This runs under the lock that look-ups wait for at the gate, so tokens are left to the worker. */
 void pp_rcache_invalidate(uintptr_t start, uintptr_t end)
 {
     pp_engine_lock();
     invalidate(start, end);
-    pp_checks_drop_tokens_and_unlock();
+    pp_engine_unlock();
 }
 
 bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)

@@ -14,6 +14,7 @@
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -135,9 +136,15 @@ TEST(every_sort_of_shared_memory_is_cached)
     assert_cached_and_checked(mmap(NULL, LENGTH, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     assert_cached_and_checked(map_memfd(LENGTH));
     assert_cached_and_checked(map_file(open("/dev/shm", O_TMPFILE | O_RDWR, 0600), LENGTH));
-    char *on_disk = map_file(open("/var/tmp", O_TMPFILE | O_RDWR, 0600), LENGTH);
-    if (can_pin(on_disk))
-        assert_cached_and_checked(on_disk);
+    char *elsewhere = map_file(open("/var/tmp", O_TMPFILE | O_RDWR, 0600), LENGTH);
+    struct utsname system;
+    assert_ok(uname(&system));
+    if (!can_pin(elsewhere))
+        return;
+    if (strverscmp(system.release, "6.5") >= 0)
+        assert_cached_and_checked(elsewhere);
+    else /* it might be on a disk, which would not get the device's writes */
+        assert_false(gets_cached(elsewhere, LENGTH));
 }
 
 TEST(a_buffer_that_is_used_once_gets_no_twin)
@@ -462,7 +469,7 @@ TEST(the_kind_can_be_left_out)
 
 TEST(flushing_the_kind_leaves_private_memory)
 {
-    static _Alignas(8) char private_buffer[LENGTH];
+    char *private_buffer = mmap(NULL, LENGTH, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *buffer = map_memfd(LENGTH);
     pinpool_reg_t *held;
 
