@@ -284,6 +284,9 @@ struct pp_search {
     bool for_a_miss; /* the victims need not be strictly the oldest */
     uint64_t rounds;
     uint64_t most_objects; /* that the account was seen to hold */
+    uint64_t evictions;
+    uint64_t refilled_since; /* when it had evicted as much as the account ever held; or 0 */
+    bool is_outrun;          /* by threads that refill the cache, and so evicts no more */
     bool retried;
     bool takes_from_threads; /* it may evict from caches that are bound to other threads */
     struct pinpool_amount handed_over; /* evicted, and left for another thread to unpin */

@@ -10,9 +10,13 @@
  * lazy way, by the key of each one's oldest entry.
  */
 #include "mca/rcache/engine.h"
+#include "opal/util/thread.h"
 
 /* How far from the new end of the LRU a cycle's victim is looked for. */
 #define NEWEST_CANDIDATES 64
+/* See note_refill(). */
+#define REFILLS_TO_GIVE_UP 64
+#define REFILLING_NS_TO_GIVE_UP (PP_NS_PER_SECOND / 2)
 #define LEASES_LIKE_AN_ENTRY 32
 
 bool pp_search_may_evict_from(const struct pp_search *search, const struct pp_cache *cache)
@@ -175,12 +179,27 @@ static struct victim choose(const struct pp_search *search, size_t *effort)
     return victim;
 }
 
+/* A search that has evicted more than the account ever held is evicting what other threads keep
+   pinning again. On a slow device that could go on for minutes, and all their requests would miss.
+ */
+static PP_NOINLINE void note_refill(struct pp_search *search)
+{
+    uint64_t now = pp_now_ns();
+
+    if (!search->refilled_since)
+        search->refilled_since = now;
+    search->is_outrun = search->evictions > search->most_objects + REFILLS_TO_GIVE_UP &&
+                        now - search->refilled_since > REFILLING_NS_TO_GIVE_UP;
+}
+
 /* Returns what it freed. A hit may have slipped in since the victim was chosen; the entry then
    goes at that holder's release. */
 static struct pinpool_amount evict(struct pp_search *search, struct victim victim)
 {
     struct pinpool_amount amount = pp_entry_amount(victim.entry);
 
+    if (PP_UNLIKELY(++search->evictions > search->most_objects))
+        note_refill(search);
     pp_returns_note_eviction(victim.cache, victim.entry);
     if (pp_entry_change(victim.cache, victim.entry, PP_EVICTED) != PP_DEAD)
         return (struct pinpool_amount){0};
@@ -204,7 +223,8 @@ bool pp_search_evict(struct pp_search *search, struct pinpool_amount wanted)
     struct pinpool_amount freed = {0};
     uint64_t passed_over = 0;
 
-    while (!freed.objects || !pp_amount_covers(freed, wanted)) {
+    search->most_objects = PP_MAX(search->most_objects, search->account->used.objects);
+    while (!search->is_outrun && (!freed.objects || !pp_amount_covers(freed, wanted))) {
         size_t effort = PP_SLICE;
         struct victim victim = choose(search, &effort);
 

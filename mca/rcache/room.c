@@ -239,7 +239,7 @@ static bool may_have_work(const struct pp_search *search)
 
 bool pp_search_is_exhausted(const struct pp_search *search)
 {
-    return search->rounds > 2 * search->most_objects + SPARE_ROUNDS;
+    return search->is_outrun || search->rounds > 2 * search->most_objects + SPARE_ROUNDS;
 }
 
 bool pp_search_step(struct pp_search *search, struct pinpool_amount wanted)

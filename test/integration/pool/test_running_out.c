@@ -3,7 +3,9 @@
 #include "test/integration/pool/fixture.h"
 #include "test/support/random.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static void walk_oldest_first(size_t capacity)
 {
@@ -145,10 +147,52 @@ TEST(a_chunk_with_a_discarded_page_becomes_ordinary_memory)
     assert_int_equal(use(block, 4 * MIB, 0), 2);
 }
 
+static atomic_bool keeps_refilling;
+static int (*plain_register)(void *context, void *base, size_t length, unsigned flags,
+                             void *handle);
+
+static int refuse_large_slowly(void *context, void *base, size_t length, unsigned flags,
+                               void *handle)
+{
+    if (length == page)
+        return plain_register(context, base, length, flags, handle);
+    sleep_ms(5);
+    return -ENOMEM;
+}
+
+static void *refill(void *unused)
+{
+    pinpool_reg_t *reg;
+
+    for (size_t i = 0; keeps_refilling; i++, usleep(100)) {
+        if (pinpool_register(pool, buffer(i % 8), page, 0, &reg) == 0)
+            pinpool_deregister(reg);
+    }
+    return unused;
+}
+
+TEST(a_hopeless_request_soon_stops_evicting_what_others_pin_again)
+{
+    pthread_t thread;
+
+    plain_register = fake.device.register_mem;
+    fake.device.register_mem = refuse_large_slowly;
+    open_pool(NULL);
+    fill(8);
+    keeps_refilling = true;
+    assert_int_equal(pthread_create(&thread, NULL, refill, NULL), 0);
+    int error = try_register(buffer(100), 2 * page, 0);
+    keeps_refilling = false;
+    pthread_join(thread, NULL);
+    assert_int_equal(error, -EAGAIN);
+    assert_in_range(stats().evictions, 8, 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         POOL_TEST(a_device_that_runs_out_unannounced_evicts_oldest_first),
+        POOL_TEST(a_hopeless_request_soon_stops_evicting_what_others_pin_again),
         POOL_TEST(a_declared_count_is_never_passed),
         POOL_TEST(eviction_follows_the_exact_order_of_release),
         POOL_TEST(with_everything_held_one_release_is_enough),
