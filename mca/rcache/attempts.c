@@ -12,13 +12,13 @@ static int attempt(struct pp_miss *miss)
     enum pp_watch watch = PP_WATCH_REFUSED;
     int error = pp_miss_list_entry(miss);
 
-    if (error)
+    if (PP_UNLIKELY(error))
         return error;
     /* A region that pages on demand follows a truncation by itself. */
-    if (miss->cacheable || (flags & PP_CHUNK))
+    if (PP_LIKELY(miss->cacheable || (flags & PP_CHUNK)))
         watch = pp_miss_watch(miss, flags & (PINPOOL_TRUST_MAPPING | PINPOOL_ON_DEMAND));
     /* The program can vouch only for the host's memory, so a GPU's kind may still claim this. */
-    if (watch != PP_WATCHED || (flags & PINPOOL_TRUST_MAPPING))
+    if (PP_UNLIKELY(watch != PP_WATCHED || (flags & PINPOOL_TRUST_MAPPING)))
         return pp_miss_pin_unwatched(miss, watch);
     return pp_miss_charge_and_pin(miss);
 }

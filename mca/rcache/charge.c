@@ -129,7 +129,8 @@ int pp_miss_charge(struct pp_miss *miss)
     pp_readings_take_if_due(cache, amount);
     if (pp_limits_charge(cache->config.limits, amount, PP_DEPTH_CACHED, &shortage))
         return 0;
-    if (amount.bytes > cache->longest_charged || shortage.observed || !may_skip_address_check(miss))
+    if (PP_UNLIKELY(amount.bytes > cache->longest_charged || shortage.observed ||
+                    !may_skip_address_check(miss)))
         return check_and_charge(miss);
     if (pp_room_free_and_charge(cache, amount, PP_DEPTH_CACHED,
                                 may_ask_peers(miss, PP_DEPTH_CACHED), &shortage))

@@ -275,20 +275,20 @@ bool pp_returns_spare_oldest(struct pp_cache *cache, uint64_t last_use);
 /* evict.c */
 
 /* One search for room in an account, which may take many steps. Set the first three fields, and
-   leave the rest zero. */
+   leave the rest zero. Each evicting miss clears one, which is far slower beyond 80 bytes. */
 struct pp_search {
     struct pp_account *account;
     struct pp_cache *cache;   /* whose caller is searching; NULL on a library thread */
     struct pp_device *device; /* the cache's, or the one whose thread this is */
 
-    bool for_a_miss; /* the victims need not be strictly the oldest */
-    uint64_t rounds;
-    uint64_t most_objects; /* that the account was seen to hold */
-    uint64_t evictions;
-    uint64_t refilled_since; /* when it had evicted as much as the account ever held; or 0 */
+    bool for_a_miss;         /* the victims need not be strictly the oldest */
+    bool takes_from_threads; /* it may evict from caches that are bound to other threads */
     bool is_outrun;          /* by threads that refill the cache, and so evicts no more */
     bool retried;
-    bool takes_from_threads; /* it may evict from caches that are bound to other threads */
+    uint32_t evictions;
+    uint64_t rounds;
+    uint64_t most_objects;             /* that the account was seen to hold */
+    uint64_t refilled_since;           /* when it had evicted that many; or 0 */
     struct pinpool_amount handed_over; /* evicted, and left for another thread to unpin */
 };
 

@@ -17,7 +17,7 @@ enum pp_watch pp_miss_watch(struct pp_miss *miss, bool vouched)
     const struct pp_request *request = &miss->request;
 
     miss->watched = pp_monitor_is_watched(monitors, request->start, request->end);
-    if (miss->watched)
+    if (PP_LIKELY(miss->watched))
         return PP_WATCHED;
     pp_engine_unlock();
     enum pp_watch result = pp_monitor_watch(monitors, request->start, request->end, vouched);
