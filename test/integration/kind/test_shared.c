@@ -111,7 +111,7 @@ static size_t count_twins(void)
     return count;
 }
 
-/* Linux 6.1 lets io_uring pin no file but shared memory, and no System V segment. */
+/* Which files io_uring pins depends on the kernel. */
 static bool can_pin(char *buffer)
 {
     return oracle_try(oracle, buffer, PAGE, PINPOOL_CACHE_BYPASS) == ORACLE_FRESH;
@@ -251,24 +251,31 @@ TEST(a_twin_goes_with_its_mapping)
     assert_int_equal(count_twins(), 0);
 }
 
-/* Under this setting no library thread unpins, so only shmdt() itself can have let the segment go.
- */
+/* Under this setting no library thread unpins. The pins are mlock()'s, which an old kernel takes
+   for a segment too. */
 TEST(a_detached_segment_is_not_kept_alive)
 {
     int segment = shmget(IPC_PRIVATE, LENGTH, 0600);
     char *buffer = shmat(segment, NULL, 0);
     struct shmid_ds status;
+    pinpool_t *pool;
+    pinpool_reg_t *reg;
 
     assert_ok(shmctl(segment, IPC_RMID, NULL));
-    open_pool("mpool_base_device_calls=owner");
-    if (!can_pin(buffer)) {
-        print_message("skipped: this kernel's io_uring pins no System V segment\n");
-        skip();
+    assert_ok(pinpool_open(
+        NULL, PARAMS("pin=mlock", "kind_shared_weigh=0", "mpool_base_device_calls=owner"), &pool));
+    for (int i = 0; i < MANY_SENDS; i++) {
+        assert_ok(pinpool_register(pool, buffer + i % 2 * LENGTH / 2, PAGE, 0, &reg));
+        assert_ok(pinpool_deregister(reg));
     }
-    for (size_t offset = 0; offset < LENGTH; offset += 2 * PAGE)
-        assert_true(gets_cached(buffer + offset, PAGE));
+    assert_int_equal(count_twins(), 2);
     assert_ok(shmdt(buffer));
-    assert_int_equal(shmctl(segment, IPC_STAT, &status), -1);
+    int result = shmctl(segment, IPC_STAT, &status);
+    /* A hook that finds the cache busy leaves the twins to the worker. */
+    for (int waited_ms = 0; result == 0 && waited_ms < 20000; waited_ms++, usleep(1000))
+        result = shmctl(segment, IPC_STAT, &status);
+    assert_ok(pinpool_close(pool));
+    assert_int_equal(result, -1);
 }
 
 TEST(twins_are_bounded_and_the_idle_ones_make_way)
