@@ -44,14 +44,13 @@ keeps_the_report_out_of_a_file() {
     "$run" --report sh -c 'exec 2>"$1"; :' sh "$scratch/data" && [[ -e $scratch/data && ! -s $scratch/data ]]
 }
 
-# The copy's ibv_alloc_pd clears errno, where a preload that cannot find it sets ENOSYS.
+# The copy's ibv_dealloc_pd gives 0, where a preload that cannot find it gives ENOSYS.
 finds_a_renamed_libibverbs() {
     local cc=${CC:-cc}
-    printf '%s\n' '#include <errno.h>' 'int ibv_dereg_mr(void) { return 0; }' \
-        'void *ibv_alloc_pd(void) { errno = 0; return 0; }' |
+    printf '%s\n' 'int ibv_dereg_mr(void) { return 0; }' 'int ibv_dealloc_pd(void) { return 0; }' |
         $cc -shared -fPIC -x c -Wl,-soname,libibverbs-1a2b.so.1 -o "$scratch/libibverbs-1a2b.so.1" - &&
-        printf '%s\n' '#include <errno.h>' 'void *ibv_alloc_pd(void *);' \
-            'int call(void) { ibv_alloc_pd(0); return errno; }' |
+        printf '%s\n' 'int ibv_dealloc_pd(void *);' \
+            'int call(void) { static long pd[8]; return ibv_dealloc_pd(pd); }' |
         $cc -shared -fPIC -x c - -x none "$scratch/libibverbs-1a2b.so.1" -Wl,-rpath,"$scratch" -o "$scratch/wheel.so" &&
         printf '%s\n' '#include <dlfcn.h>' 'int main(int count, char **words) {' \
             'return ((int (*)(void))dlsym(dlopen(words[count - 1], RTLD_NOW), "call"))(); }' |
