@@ -72,6 +72,21 @@ static struct ibv_mr *region_for(size_t length, unsigned access)
     return mr;
 }
 
+/* Soft-RoCE takes the flag in Linux 6.1, and not in 6.12. The pool must give the device's answer.
+ */
+static bool device_takes_hugetlb(size_t length)
+{
+    struct ibv_mr *mr = ibv_reg_mr(connection.pd, target, length, WRITABLE | IBV_ACCESS_HUGETLB);
+    int error = errno;
+    pinpool_reg_t *reg;
+
+    if (mr)
+        return ibv_dereg_mr(mr) == 0;
+    assert_int_equal(
+        pinpool_verbs_register(pool, target, length, WRITABLE | IBV_ACCESS_HUGETLB, &reg), -error);
+    return false;
+}
+
 TEST(remote_read_grants_no_write)
 {
     connect_and_open();
@@ -81,17 +96,18 @@ TEST(remote_read_grants_no_write)
 
 TEST(each_attribute_has_a_region_of_its_own_that_works)
 {
-    static const unsigned attributes[] = {IBV_ACCESS_RELAXED_ORDERING, IBV_ACCESS_MW_BIND,
-                                          IBV_ACCESS_HUGETLB, 0};
+    static const unsigned attributes[] = {IBV_ACCESS_RELAXED_ORDERING, IBV_ACCESS_MW_BIND, 0,
+                                          IBV_ACCESS_HUGETLB};
     uint32_t keys[4];
 
     connect_and_open();
-    for (size_t i = 0; i < 4; i++) {
+    size_t count = device_takes_hugetlb(BUFFER) ? 4 : 3;
+    for (size_t i = 0; i < count; i++) {
         keys[i] = region_for(BUFFER, WRITABLE | attributes[i])->rkey;
         for (size_t earlier = 0; earlier < i; earlier++)
             assert_int_not_equal(keys[i], keys[earlier]);
     }
-    for (size_t i = 0; i < 4; i++) {
+    for (size_t i = 0; i < count; i++) {
         assert_int_equal(region_for(MESSAGE, WRITABLE | attributes[i])->rkey, keys[i]);
         assert_true(write_arrives(target, keys[i]));
     }
@@ -104,8 +120,9 @@ TEST(a_region_of_huge_pages_is_cached_and_works)
         skip_for_lack_of("a free huge page");
     connect_and_open();
     target = huge_page;
-    uint32_t key = region_for(2 * MIB, WRITABLE | IBV_ACCESS_HUGETLB)->rkey;
-    assert_int_equal(region_for(MESSAGE, WRITABLE | IBV_ACCESS_HUGETLB)->rkey, key);
+    unsigned access = WRITABLE | (device_takes_hugetlb(2 * MIB) ? IBV_ACCESS_HUGETLB : 0);
+    uint32_t key = region_for(2 * MIB, access)->rkey;
+    assert_int_equal(region_for(MESSAGE, access)->rkey, key);
     assert_true(write_arrives(target + MIB, key));
     disconnect();
 }
