@@ -75,7 +75,8 @@ int main(void)
     if (!buffer ||
         (io_uring_queue_init(1, &ring, RING_FLAGS) != 0 && io_uring_queue_init(1, &ring, 0) != 0))
         fail("cannot set up io_uring");
-    if (pinpool_uring_open(&ring, NULL, &pool) != 0)
+    /* A ring could discard memory unseen. Naming the hooks promises that this one will not. */
+    if (pinpool_uring_open(&ring, (const char *[]){"monitor=hooks", NULL}, &pool) != 0)
         fail(pinpool_last_error());
 
     for (int length; (length = transfer(pool, STDIN_FILENO, buffer, BUFFER_SIZE)) > 0;) {

@@ -87,7 +87,9 @@ int main(void)
     void *block;
 
     connection = loopback_open();
-    check(pinpool_verbs_open(connection.pd, NULL, &pool));
+    /* The only peer is this process, so a key may outlive its message. */
+    check(pinpool_verbs_open(connection.pd, (const char *[]){"mpool_base_trusted_peers=true", NULL},
+                             &pool));
     /* The fallback gets its memory first, so that it never depends on what is left. */
     check(pinpool_alloc(pool, both_halves, 0, &block));
     check(pinpool_verbs_register(pool, block, both_halves, IBV_ACCESS_REMOTE_WRITE, &bounce_reg));

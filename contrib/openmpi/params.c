@@ -25,10 +25,10 @@ struct variable {
     char *storage;    /* Open MPI writes here, unless the other plug-in file registered it later */
 };
 
-/* The library's list has no selectors, and here this one has a default of its own. */
+/* The library's list has no selectors. */
 static const struct pinpool_param monitors = {
     .name = "monitor",
-    .default_value = PP_OMPI_MONITORS,
+    .default_value = "auto",
     .help = "How pinpool learns that memory went away; manual stands for Open MPI's own hooks"};
 
 static struct variable variables[MAX_VARIABLES];

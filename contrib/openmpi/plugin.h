@@ -37,7 +37,6 @@ void pp_ompi_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void pp_ompi_take_over_log(void);
 
 /* params.c */
-#define PP_OMPI_MONITORS "manual,userfaultfd"
 int pp_ompi_params_register(void);
 /* pinpool_open() with what Open MPI knows. fixed and fallbacks are "name=value" strings ending in
    NULL: the first hold whatever the user has set, the second only where nothing is set. */

@@ -121,7 +121,8 @@ int pp_ompi_transport_open(struct pp_ompi_transport *transport)
     const char *fixed[] = {owner ? "mpool_base_device_calls=owner" : "mpool_base_device_calls=any",
                            caching ? "mpi_leave_pinned=auto" : "mpi_leave_pinned=0",
                            caching ? NULL : "monitor=none", NULL};
-    const char *fallbacks[] = {"monitor=" PP_OMPI_MONITORS "?", NULL};
+    /* The peers are the job's own ranks, among which leave_pinned has always shared keys. */
+    const char *fallbacks[] = {"mpool_base_trusted_peers=true", NULL};
     int error = pp_ompi_open_pool(&device, fixed, fallbacks, &transport->pool);
 
     if (!error && owner && (error = pp_ompi_progress_add(transport)))

@@ -11,6 +11,7 @@ struct pp_framework {
     const struct pp_framework_spec *spec;
     struct pp_component_list all;
     struct pp_component_list selected;
+    struct pp_span missing; /* under needs_all_named: a name that no component has */
 };
 
 /* A file on the component path. If it loaded, component is set; if not, absent.reason. */

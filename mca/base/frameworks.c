@@ -40,9 +40,11 @@ static const struct pp_framework_spec specs[] = {
                    "The ways to pin to try: a,b for only those, ^a,b for all but those", NULL},
      .has_required_callbacks = pin_has_callbacks},
     {.selection = {"monitor", PINPOOL_PARAM_STRING, "auto",
-                   "The monitors to use: a,b for only those, ^a,b for all but those, or none",
+                   "When to cache: auto where that is provably safe; hooks or manual on the "
+                   "program's promise; or none",
                    NULL},
      .may_be_empty = true,
+     .needs_all_named = true,
      .has_required_callbacks = monitor_has_callbacks},
     {.selection =
          {"kind", PINPOOL_PARAM_STRING, "auto",

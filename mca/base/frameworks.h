@@ -13,6 +13,8 @@ struct pp_framework_spec {
         selection;         /* the parameter that selects components; it names the framework */
     bool may_be_empty;     /* the selection may be "none" */
     bool also_in_open_mpi; /* so OMPI_MCA_<framework> may name Open MPI's components */
+    /* Naming a component that is not here is no error, but selects none at all. */
+    bool needs_all_named;
     /* Given the base of one of this framework's descriptors. */
     bool (*has_required_callbacks)(const struct pinpool_component *component);
 };

@@ -192,6 +192,13 @@ void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_co
     *list = pp_components_framework(&mca->components, pp_span_of(framework))->selected;
 }
 
+int pp_mca_check_selection(const struct pp_mca *mca, const char *framework)
+{
+    return pp_select_explain_missing(
+        &mca->components, pp_components_framework(&mca->components, pp_span_of(framework)),
+        pp_mca_param(mca, framework));
+}
+
 const char *pp_mca_component_file(const struct pp_mca *mca,
                                   const struct pinpool_component *component)
 {

@@ -61,6 +61,8 @@ void pp_mca_components(const struct pp_mca *mca, const char *framework,
 /* The components that the framework's parameter selects. Those of monitors and kinds can be empty.
  */
 void pp_mca_select(const struct pp_mca *mca, const char *framework, struct pp_component_list *list);
+/* An explained error if the selection is empty because it names a component that is not here. */
+int pp_mca_check_selection(const struct pp_mca *mca, const char *framework);
 /* The file that an outside component came from; NULL for one that is built in. */
 const char *pp_mca_component_file(const struct pp_mca *mca,
                                   const struct pinpool_component *component);

@@ -8,10 +8,14 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Stored parameter files may have a question mark after a name. */
+#define SEPARATORS ", \t?"
+
 struct selection {
     const struct pp_components *components;
-    const struct pp_framework *framework;
+    struct pp_framework *framework;
     const struct pp_setting *setting;
+    bool excludes;
     struct pp_component_list named;
     const struct pp_absent_component *absent; /* one that was named but is not here */
     bool names_foreign; /* a name was unknown, and may be that of an Open MPI component */
@@ -62,20 +66,32 @@ static const struct pp_absent_component *find_absent(const struct selection *sel
     return absent;
 }
 
+static const char *likely_meaning(const struct pp_framework *framework, struct pp_span name)
+{
+    struct pp_guess guess = pp_guess_start(name);
+
+    for (size_t i = 0; i < framework->all.count; i++)
+        pp_guess_offer(&guess, framework->all.items[i]->name);
+    return guess.best;
+}
+
+static int explain_unknown(const struct pp_framework *framework, struct pp_span name)
+{
+    const char *meant = likely_meaning(framework, name);
+
+    if (meant)
+        return pp_fail(-EINVAL, "there is no component \"%.*s\" (did you mean %s?)", PP_SPAN(name),
+                       meant);
+    return pp_fail(-EINVAL, "there is no component \"%.*s\"", PP_SPAN(name));
+}
+
 static int note_unknown(struct selection *selection, struct pp_span name)
 {
     const struct pp_framework *framework = selection->framework;
-    struct pp_guess guess = pp_guess_start(name);
 
-    if (name.start[0] == '^')
-        return pp_fail(-EINVAL, "^ goes once, before the whole list");
-    for (size_t i = 0; i < framework->all.count; i++)
-        pp_guess_offer(&guess, framework->all.items[i]->name);
-    if (guess.best)
-        return pp_fail(-EINVAL, "there is no component \"%.*s\" (did you mean %s?)", PP_SPAN(name),
-                       guess.best);
-    if (!selection->setting->shared || !framework->spec->also_in_open_mpi)
-        return pp_fail(-EINVAL, "there is no component \"%.*s\"", PP_SPAN(name));
+    if (!selection->setting->shared || !framework->spec->also_in_open_mpi ||
+        likely_meaning(framework, name))
+        return explain_unknown(framework, name);
     selection->names_foreign = true;
     return 0;
 }
@@ -83,15 +99,19 @@ static int note_unknown(struct selection *selection, struct pp_span name)
 /* An absent component is passed over, so that one file can serve nodes with different builds. */
 static int note(struct selection *selection, struct pp_span name)
 {
-    /* A question mark after a name lets the framework leave that component out where auto would. */
-    if (name.length > 1 && name.start[name.length - 1] == '?')
-        name.length--;
     const struct pinpool_component *component =
         pp_component_list_find(&selection->framework->all, name);
 
     if (component) {
         if (!pp_component_list_find(&selection->named, name))
             selection->named.items[selection->named.count++] = component;
+        return 0;
+    }
+    if (name.start[0] == '^')
+        return pp_fail(-EINVAL, "^ goes once, before the whole list");
+    if (selection->framework->spec->needs_all_named) {
+        if (!selection->excludes)
+            selection->framework->missing = name;
         return 0;
     }
     const struct pp_absent_component *absent = find_absent(selection, name);
@@ -101,8 +121,9 @@ static int note(struct selection *selection, struct pp_span name)
     return 0;
 }
 
-static int check_result(const struct selection *selection, bool excludes)
+static int check_result(const struct selection *selection)
 {
+    bool excludes = selection->excludes;
     const struct pp_absent_component *absent = selection->absent;
 
     if (selection->framework->selected.count ||
@@ -127,12 +148,32 @@ int pp_select(const struct pp_components *components, struct pp_framework *frame
         framework->selected.count = 0;
         return 0;
     }
-    bool excludes = pp_span_take_prefix(&list, "^");
-    while (pp_span_take_item(&list, ", \t", &name))
+    selection.excludes = pp_span_take_prefix(&list, "^");
+    while (pp_span_take_item(&list, SEPARATORS, &name))
         if (note(&selection, name) != 0)
             return refuse(&selection);
     if (selection.names_foreign && !selection.named.count)
         return PP_MEANT_FOR_OPEN_MPI;
-    keep(framework, &selection.named, excludes);
-    return check_result(&selection, excludes) ? refuse(&selection) : 0;
+    if (framework->missing.length) {
+        framework->selected.count = 0;
+        return 0;
+    }
+    keep(framework, &selection.named, selection.excludes);
+    return check_result(&selection) ? refuse(&selection) : 0;
+}
+
+int pp_select_explain_missing(const struct pp_components *components,
+                              struct pp_framework *framework, const struct pp_param_value *value)
+{
+    const struct selection selection = {.components = components, .framework = framework};
+
+    if (!framework->missing.length)
+        return 0;
+    const struct pp_absent_component *absent = find_absent(&selection, framework->missing);
+    if (absent)
+        pp_fail(-ENOENT, "%s is %s", absent->name, absent->reason);
+    else
+        explain_unknown(framework, framework->missing);
+    return pp_fail(-ENOENT, "%s = \"%.200s\" (from %s): %s; remove that setting",
+                   value->param->name, value->text, value->source, pinpool_last_error());
 }

@@ -13,5 +13,8 @@ void pp_select_default(struct pp_framework *framework);
    changed, if the setting came through OMPI_MCA_ and names only Open MPI's components. */
 int pp_select(const struct pp_components *components, struct pp_framework *framework,
               const struct pp_setting *setting);
+/* The body of pp_mca_check_selection(). value is the framework's parameter. */
+int pp_select_explain_missing(const struct pp_components *components,
+                              struct pp_framework *framework, const struct pp_param_value *value);
 
 #endif

@@ -5,7 +5,6 @@
 #include "opal/util/thread.h"
 
 #include <errno.h>
-#include <time.h>
 
 #define ALWAYS_NEW (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 #define FIRST_TRY_WAIT_NS (20 * PP_NS_PER_MS)
@@ -15,26 +14,6 @@ static void pass_gate(void)
 {
     if (atomic_load_explicit(&pp_monitor_gate, memory_order_acquire))
         pp_monitor_wait_for_gate();
-}
-
-/* Whether the cache knows of all memory that has gone away by now. If not, only chunks can be
-   trusted. */
-static bool is_up_to_date(const struct pp_cache *cache)
-{
-    const struct pp_monitor_stack *monitors = cache->config.monitors;
-
-    pass_gate();
-    if (!cache->config.caching)
-        return true;
-    if (!pp_monitor_is_active(monitors))
-        return false;
-    if (!pp_monitor_must_ask(monitors))
-        return true;
-    /* The kernel reports "quiet" as soon as an event has been read, which is before the cache has
-       heard of it. The gate covers that gap. */
-    bool quiet = pp_monitor_is_quiet(monitors);
-    pass_gate();
-    return quiet;
 }
 
 static int no_memory(struct pp_failure *failure)
@@ -84,7 +63,7 @@ static PP_NOINLINE bool await_other_pin(const struct pp_request *request, uint64
     return pp_engine_wait_for_progress_until(*deadline);
 }
 
-static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trusted, bool may_pin,
+static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool may_pin,
                           pinpool_reg_t **lease)
 {
     struct pp_cache *cache = miss->cache;
@@ -97,7 +76,7 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
         if (may_pin && !pp_miss_prepare(cache))
             return no_memory(miss->failure);
         if (!(miss->request.flags & ALWAYS_NEW))
-            found = pp_look_up(cache, &miss->request, !trusted);
+            found = pp_look_up(cache, &miss->request);
         if (found.match && found.match->state != PP_PENDING) {
             if (pp_share_entry(view, found.match, &miss->request, lease))
                 return 0;
@@ -110,6 +89,7 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
         if (!await_other_pin(&miss->request, &deadline))
             return -EAGAIN;
     }
+    bool trusted = !pp_monitor_why_not(cache->config.monitors);
     if (cache->config.observer)
         cache->config.observer->note_miss(cache->config.owner);
     if (PP_LIKELY(miss->request.which_try != PP_SECOND_TRY)) {
@@ -117,6 +97,8 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool trust
         counters->uncached_unwatched += miss->cacheable && !trusted;
         pp_returns_note_miss(cache, miss->request.start);
     }
+    if (!trusted)
+        pp_monitor_note_refusal(cache->config.monitors);
     miss->cacheable &= trusted;
     miss->place = found.place;
     return serve_miss(miss, found.rights_to_add, view, lease);
@@ -142,9 +124,8 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
 
     if (!view)
         return no_memory(failure);
-    bool trusted = is_up_to_date(cache);
-    if (trusted && !request->index_was_searched &&
-        pp_view_try_hit(view, find_own_lease(view, request), lease))
+    pass_gate();
+    if (!request->index_was_searched && pp_view_try_hit(view, find_own_lease(view, request), lease))
         return 0;
     if (!pp_view_prepare(view))
         return no_memory(failure);
@@ -156,15 +137,15 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
                            .last_try = request->which_try != PP_FIRST_TRY};
     PP_NO_CANCELLATION;
     pp_engine_lock();
-    int error = acquire_locked(&miss, view, trusted, may_pin, lease);
+    int error = acquire_locked(&miss, view, may_pin, lease);
     pp_engine_unlock();
     return error;
 }
 
-static int share_if_pinned(struct pp_view *view, const struct pp_request *request, bool trusted,
+static int share_if_pinned(struct pp_view *view, const struct pp_request *request,
                            pinpool_reg_t **lease)
 {
-    struct pp_entry *match = pp_look_up(view->cache, request, !trusted).match;
+    struct pp_entry *match = pp_look_up(view->cache, request).match;
 
     if (!match || match->state == PP_PENDING)
         return -ENOENT;
@@ -178,31 +159,17 @@ static int share_if_pinned(struct pp_view *view, const struct pp_request *reques
 int pp_cache_try_acquire(struct pp_view *view, const struct pp_request *request,
                          pinpool_reg_t **lease)
 {
-    const struct pp_cache_config *config = &view->cache->config;
-
     if (request->flags & ALWAYS_NEW)
         return -ENOENT;
-    if (!pp_monitor_has_caught_up(config->monitors))
+    if (!pp_monitor_has_caught_up())
         return -EBUSY;
-    bool trusted = !config->caching || pp_monitor_is_active(config->monitors);
-    if (trusted && pp_view_try_hit(view, find_own_lease(view, request), lease))
+    if (pp_view_try_hit(view, find_own_lease(view, request), lease))
         return 0;
     if (!pp_engine_lock_if_soon_free())
         return -EBUSY;
-    int error = share_if_pinned(view, request, trusted, lease);
+    int error = share_if_pinned(view, request, lease);
     pp_engine_unlock();
     return error;
-}
-
-/* A late event about the address's last mapping would retire the new chunk. That is safe, so the
-   wait is bounded, but the chunk's blocks would no longer be hits. */
-static void outwait_events(const struct pp_cache *cache)
-{
-    const struct timespec pause = {.tv_nsec = 20000};
-
-    for (int tries = 1000; tries && !pp_monitor_is_quiet(cache->config.monitors); tries--)
-        nanosleep(&pause, NULL);
-    pp_monitor_deliver_queued();
 }
 
 int pp_cache_add_chunk(struct pp_cache *cache, const struct pp_request *request, bool last_try,
@@ -212,15 +179,17 @@ int pp_cache_add_chunk(struct pp_cache *cache, const struct pp_request *request,
         .cache = cache, .request = *request, .failure = failure, .last_try = last_try};
 
     miss.request.flags |= PP_CHUNK;
-    outwait_events(cache);
+    pp_monitor_deliver_queued(); /* or a report of the address's last mapping would retire it */
     pp_engine_lock();
-    int error = pp_miss_prepare(cache) ? count_failure(&miss, pp_miss_make_entry(&miss, 0))
+    bool is_kept = pp_cache_keeps_chunks(cache);
+    int error = 0;
+    if (is_kept)
+        error = pp_miss_prepare(cache) ? count_failure(&miss, pp_miss_make_entry(&miss, 0))
                                        : no_memory(failure);
-    if (!error) {
-        if (cache->chunks++ == 0)
-            pp_list_append(&cache->config.device->with_chunks, &cache->with_chunks);
+    if (!error && cache->chunks++ == 0)
+        pp_list_append(&cache->config.device->with_chunks, &cache->with_chunks);
+    if (!error && is_kept)
         pp_miss_publish(&miss);
-    }
     pp_engine_unlock();
     return error;
 }

@@ -4,8 +4,6 @@
 
 #include <errno.h>
 
-#define REMOTE_RIGHTS (PINPOOL_REMOTE_READ | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
-
 static int attempt(struct pp_miss *miss)
 {
     const unsigned flags = miss->request.flags;
@@ -15,7 +13,7 @@ static int attempt(struct pp_miss *miss)
     if (PP_UNLIKELY(error))
         return error;
     /* A region that pages on demand follows a truncation by itself. */
-    if (PP_LIKELY(miss->cacheable || (flags & PP_CHUNK)))
+    if (PP_LIKELY(miss->cacheable || (flags & PP_CHUNK) || pp_request_is_awaited(&miss->request)))
         watch = pp_miss_watch(miss, flags & (PINPOOL_TRUST_MAPPING | PINPOOL_ON_DEMAND));
     /* The program can vouch only for the host's memory, so a GPU's kind may still claim this. */
     if (PP_UNLIKELY(watch != PP_WATCHED || (flags & PINPOOL_TRUST_MAPPING)))
@@ -93,7 +91,7 @@ static PP_NOINLINE int attempt_on_demand(struct pp_miss *miss, int pin_error)
         return pin_failure.cause == PP_FAILED_LIMIT ? pp_miss_fail(miss, PP_FAILED_ADDRESS, -EFAULT)
                                                     : pin_error;
     miss->request.flags |= PINPOOL_ON_DEMAND;
-    miss->cacheable &= !(miss->request.flags & REMOTE_RIGHTS);
+    miss->cacheable &= !(miss->request.flags & PP_REMOTE_RIGHTS);
     int error = attempt_again(miss);
     if (!error || error == -EAGAIN)
         return error;

@@ -28,10 +28,10 @@ void pp_miss_serve_uncached(struct pp_miss *miss, uint64_t *reason)
 
 /*
  * Nothing should be evicted for a request that is bound to fail, so its address is checked first.
- * That is a system call, and can cost more than the rest of the miss. A watched range can only have
- * gone bad through mprotect(). The check is therefore left out for a small watched range, once the
- * program has given many good addresses in a row. A bad one then costs the few entries that it
- * would have displaced, and the checks begin again.
+ * That is a system call, and can cost more than the rest of the miss. A watched range is mapped and
+ * writable, though its pages may be poisoned or guarded. The check is therefore left out for a
+ * small watched range, once the program has given many good addresses in a row. A bad one then
+ * costs the few entries that it would have displaced, and the checks begin again.
  */
 static bool may_skip_address_check(const struct pp_miss *miss)
 {

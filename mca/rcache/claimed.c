@@ -126,6 +126,8 @@ static int make_checked_entry(struct pp_miss *miss, const struct pp_request *req
     pp_check_of(checked.entry)->repeat_key = repeat_key;
     if (checked.cacheable)
         prepare_to_keep(&checked, claim);
+    else if (pp_request_is_awaited(request) && !is_foreign(claim))
+        stamp(pp_check_of(checked.entry), claim);
     error = pin(&checked, claim);
     miss->entry = checked.entry;
     miss->place = checked.place;
@@ -185,7 +187,7 @@ static int pin_unclaimed(struct pp_miss *miss, enum pp_watch watch)
     if (watch == PP_WATCHED)
         return pp_miss_charge_and_pin(miss);
     /* The chunk's blocks become ordinary memory. */
-    if ((miss->request.flags & PP_CHUNK) && pp_monitor_is_active(miss->cache->config.monitors))
+    if ((miss->request.flags & PP_CHUNK) && !pp_monitor_is_waived(miss->cache->config.monitors))
         pp_entry_change(miss->cache, miss->entry, PP_DROPPED);
     pp_miss_serve_uncached(miss, watch == PP_WATCH_REFUSED ? &counters->uncached_unwatched
                                                            : &counters->uncached_shared);
@@ -203,14 +205,16 @@ static int pin_without_a_token(struct pp_miss *miss, const struct pp_claim *clai
     return pin(miss, claim);
 }
 
-/* The host's memory needs a checked entry only if it is to be kept, and checked. A merge shows that
-   the range has missed before. */
+/* The host's memory needs a checked entry only if it is to be checked: on a hit, or
+   when a channel collects it. A merge shows that the range has missed before. */
 static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, enum pp_watch watch)
 {
     bool must_return = (claim->memory.traits & PINPOOL_MEMORY_CACHE_ON_RETURN) && !miss->merged &&
                        !miss->request.is_ahead;
     uint64_t key = must_return ? pp_repeats_key(miss->cache, &miss->request) : 0;
 
+    if (watch != PP_WATCHED && claim->kind->calls.is_valid && pp_request_is_awaited(&miss->request))
+        return replace_entry(miss, claim, 0);
     if (watch == PP_WATCHED || !may_keep(miss, claim))
         return pin_unclaimed(miss, watch);
     if (!claim->kind->calls.is_valid)

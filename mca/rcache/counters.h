@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a cache counts. Every field is written under the mutex. Other processes read this struct as
-   it is (docs/formats.md), so a new field goes at its end. */
+   it is (docs/formats.md), so its layout is fixed. */
 #ifndef PP_MCA_RCACHE_COUNTERS_H
 #define PP_MCA_RCACHE_COUNTERS_H
 

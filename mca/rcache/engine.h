@@ -184,6 +184,13 @@ static inline bool pp_cache_is_bound_elsewhere(const struct pp_cache *cache)
            !cache->config.is_bound_thread(cache->config.driver->context);
 }
 
+/* If not, the allocator's blocks are like any other memory. */
+static inline bool pp_cache_keeps_chunks(const struct pp_cache *cache)
+{
+    return !pp_monitor_why_not(cache->config.monitors) ||
+           pp_monitor_is_waived(cache->config.monitors);
+}
+
 static inline bool pp_cache_has_dead(const struct pp_cache *cache)
 {
     return !pp_list_is_empty(&cache->dead);

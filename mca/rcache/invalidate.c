@@ -63,6 +63,19 @@ bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)
     return true;
 }
 
+/* The holder of a PINPOOL_PERSIST registration has promised to keep its memory in place. */
+void pp_rcache_distrust(uint32_t monitors)
+{
+    pp_engine_lock();
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        if (pp_monitor_relies_on(cache->config.monitors, monitors) &&
+            pp_entries_retire(cache, 0, UINTPTR_MAX, PP_INVALIDATED, PINPOOL_PERSIST))
+            pp_work_request(cache);
+    }
+    trip_wires(0, UINTPTR_MAX);
+    pp_engine_unlock();
+}
+
 PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
 {
     /* Other threads' unmaps may keep adding to the list, so the count is fixed beforehand. */

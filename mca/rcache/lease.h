@@ -27,6 +27,7 @@
 
 /* A request is served by an entry that has at least its rights, and exactly its attributes. */
 #define PP_RIGHTS (PINPOOL_ALL_RIGHTS | PINPOOL_DEVICE_RIGHTS)
+#define PP_REMOTE_RIGHTS (PINPOOL_REMOTE_READ | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 #define PP_ATTRIBUTES (PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_CHECKED)
 /* The attribute of an entry that needs a check on each hit. No request has it; see check.h. */
 #define PP_CHECKED 0x4000U

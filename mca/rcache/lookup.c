@@ -35,9 +35,7 @@ static bool has_same_range(const struct pp_entry *entry, const struct pp_request
            !((entry->flags | request->flags) & PINPOOL_EXACT);
 }
 
-/* A chunk's address cannot be reused, so chunks serve even while the cache is not up to date. */
-struct pp_lookup pp_look_up(struct pp_cache *cache, const struct pp_request *request,
-                            bool chunks_only)
+struct pp_lookup pp_look_up(struct pp_cache *cache, const struct pp_request *request)
 {
     uintptr_t start = request->start;
     uintptr_t end = request->end;
@@ -49,8 +47,6 @@ struct pp_lookup pp_look_up(struct pp_cache *cache, const struct pp_request *req
     for (struct pp_interval *range = pp_interval_first_cover(&cache->listed, start, end); range;
          range = pp_interval_next_cover(range, start, end)) {
         struct pp_entry *entry = pp_entry_of_range(range);
-        if (chunks_only && !(entry->flags & PP_CHUNK))
-            continue;
         found.reason = PP_MISS_RIGHTS;
         if (serves(entry, request)) {
             found.match = entry;

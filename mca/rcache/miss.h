@@ -48,8 +48,7 @@ struct pp_lookup {
     struct pp_interval_place place;
 };
 
-struct pp_lookup pp_look_up(struct pp_cache *cache, const struct pp_request *request,
-                            bool chunks_only);
+struct pp_lookup pp_look_up(struct pp_cache *cache, const struct pp_request *request);
 /* Gives a reference to a match that is not pending. The view must have room for a lease. For a
    checked entry it unlocks; if that is stale it is retired, and the view has its room again. */
 bool pp_share_entry(struct pp_view *view, struct pp_entry *entry, const struct pp_request *request,

@@ -83,6 +83,12 @@ struct pp_request {
     const struct pp_claim *claim; /* at first, only for a buffer that is named by a descriptor */
 };
 
+/* Whether a channel will collect it later, and must then be able to tell if its pages changed. */
+static inline bool pp_request_is_awaited(const struct pp_request *request)
+{
+    return request->which_try != PP_ONLY_TRY && !request->is_ahead;
+}
+
 static inline void pp_request_set_range(struct pp_request *request, uintptr_t start, uintptr_t end)
 {
     request->start = pp_page_floor(start);
@@ -173,6 +179,8 @@ bool pp_cache_release_handle(struct pp_cache *cache, void *handle);
 void pp_rcache_invalidate(uintptr_t start, uintptr_t end);
 /* The same if the mutex is free; otherwise it does nothing and returns false. */
 bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end);
+/* Retires everything in the caches that rely on one of these monitors. */
+void pp_rcache_distrust(uint32_t monitors);
 /* 0, -EBUSY if some of the range is held, or -EIO with the device's error. */
 int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *device_error);
 int pp_cache_flush_kind(struct pp_cache *cache, const struct pp_kind *kind, int *device_error);

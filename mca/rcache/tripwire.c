@@ -38,7 +38,22 @@ void pp_tripwire_remove(struct pp_tripwire *wire)
     pp_engine_unlock();
 }
 
-bool pp_tripwire_is_intact(const struct pp_tripwire *wire, const struct pp_cache *cache)
+/* No monitor hears of a hole that is punched in shared memory, so its kind is asked. */
+static bool passes_check(const pinpool_reg_t *lease)
 {
-    return wire->is_set && !pp_fork_has_harmed_pin(cache, wire->forks);
+    const struct pp_entry *entry = pp_entry_of_handle(lease->handle);
+
+    if (!(entry->flags & PP_CHECKED) || (entry->flags & PINPOOL_FOREIGN_MEMORY))
+        return true;
+    const struct pp_check *check = pp_check_of(entry);
+    const struct pinpool_kind *kind = &check->kind->calls;
+    return !check->stamped || !kind->is_valid ||
+           kind->is_valid(kind->context, &check->token, (uintptr_t)pp_entry_base(entry),
+                          pp_entry_length(entry));
+}
+
+bool pp_tripwire_is_intact(const struct pp_tripwire *wire, const pinpool_reg_t *lease)
+{
+    return wire->is_set && !pp_fork_has_harmed_pin(lease->view->cache, wire->forks) &&
+           passes_check(lease);
 }

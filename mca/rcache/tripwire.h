@@ -25,8 +25,9 @@ void pp_tripwire_set(struct pp_tripwire *wire, struct pp_cache *cache,
                      const struct pp_request *request);
 void pp_tripwire_remove(struct pp_tripwire *wire);
 
-/* Takes no lock. The answer covers the releases of which the cache knows, so ask
+/* Given the registration that was made after the wire was set. It takes no lock, but makes a system
+   call for shared memory. The answer covers the releases of which the cache knows, so ask
    pp_monitor_has_caught_up() first. */
-bool pp_tripwire_is_intact(const struct pp_tripwire *wire, const struct pp_cache *cache);
+bool pp_tripwire_is_intact(const struct pp_tripwire *wire, const pinpool_reg_t *lease);
 
 #endif

@@ -37,11 +37,6 @@ void pp_view_free(struct pp_view *view)
     free(view);
 }
 
-static const void *hit_key_for(const struct pp_cache *cache)
-{
-    return pp_monitor_must_ask(cache->config.monitors) ? NULL : cache;
-}
-
 static void put_to_rest(struct pp_cache *cache, struct pp_view *view)
 {
     view->hit_key = NULL;
@@ -225,7 +220,7 @@ static struct pp_view *add_view(struct pp_cache *cache, const struct pp_thread_v
     if (!view)
         return NULL;
     *view = (struct pp_view){
-        .hit_key = hit_key_for(cache),
+        .hit_key = cache,
         .thread = thread,
         .hits = &view->own_hits,
         .index = PP_EMPTY_LEASE_INDEX,
@@ -263,7 +258,7 @@ struct pp_view *pp_view_find_or_create(struct pp_cache *cache)
     if (PP_UNLIKELY(atomic_load_explicit(&view->resting, memory_order_relaxed))) {
         pp_engine_lock();
         end_rest(cache, view);
-        view->hit_key = hit_key_for(cache);
+        view->hit_key = cache;
         pp_engine_unlock();
     }
     return view;

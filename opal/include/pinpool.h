@@ -28,7 +28,10 @@ typedef struct pinpool pinpool_t;
 typedef struct pinpool_reg pinpool_reg_t;
 typedef struct pinpool_channel pinpool_channel_t;
 
-/* Rights. A cached registration serves a request if it has at least the rights asked for.
+/* Rights. A cached registration serves a request if it has at least the rights asked for. But
+   unless mpool_base_trusted_peers is set, a request with a remote right gets a registration of its
+   own, with just those bytes and rights, which is deregistered when it is released.
+
    These are not verbs' values: remote read and remote write are the other way round there. Give
    IBV_ACCESS_ flags only to pinpool_verbs_register(). */
 #define PINPOOL_LOCAL_WRITE 0x1U
@@ -92,8 +95,8 @@ struct pinpool_device {
     const char *name; /* pools with one name draw on one resource */
     void *context;
     size_t handle_size; /* bytes kept for the device with each registration */
-    /* base and length are whole pages, but for PINPOOL_EXACT and a GPU's memory. flags are rights
-       and attributes. handle is zeroed, 16-byte aligned, and never moves. */
+    /* base and length are whole pages, but for a remote right, PINPOOL_EXACT and a GPU's memory.
+       flags are rights and attributes. handle is zeroed, 16-byte aligned, and never moves. */
     int (*register_mem)(void *context, void *base, size_t length, unsigned flags, void *handle);
     int (*deregister_mem)(void *context, void *base, size_t length, void *handle);
 
@@ -155,7 +158,8 @@ struct pinpool_info {
     const char *mpool;
     const char *pin; /* the component, or NULL for a device given to pinpool_open() */
     const struct pinpool_device *device;
-    size_t caching; /* 1 if released registrations stay pinned, else 0 */
+    size_t caching;              /* 1 if released registrations stay pinned now, else 0 */
+    const char *why_not_caching; /* NULL while it caches */
 };
 
 struct pinpool_monitor_info {
@@ -269,13 +273,13 @@ PINPOOL_API void *pinpool_reg_base(const pinpool_reg_t *reg);
 PINPOOL_API size_t pinpool_reg_length(const pinpool_reg_t *reg);
 
 /*
- * Memory that is registered with all the device's rights, so that registering any part of it is a
- * hit. alignment is a power of two, or 0 for that of malloc.
+ * Memory that is registered already, so that registering any part of it is a hit: with local
+ * rights, and under mpool_base_trusted_peers with remote ones too. alignment is a power of two, or
+ * 0 for that of malloc.
  *
- * Discarding or replacing a block's pages (by madvise, mmap or mremap) ends that. The monitors
- * notice it; with mpi_leave_pinned off, they start at the first of these calls. Where none is
- * active, as under monitor=none, call pinpool_notify_release() afterwards. Otherwise the device
- * goes on using the old pages, also for the block's next owner.
+ * Once a block's pages are discarded, replaced or protected, or while the monitors do not work, it
+ * is like any other memory. With mpi_leave_pinned off, the monitors start at the first of these
+ * calls. Under monitor=none, call pinpool_notify_release() after such a change.
  */
 PINPOOL_API int pinpool_alloc(pinpool_t *pool, size_t size, size_t alignment, void **block);
 /* *block is NULL or from this pool. It keeps its contents, and is unchanged on failure. */

@@ -2,9 +2,11 @@ libinternal_la_SOURCES += \
 	%D%/cgroup.c %D%/cgroup.h \
 	%D%/environment.c %D%/environment.h \
 	%D%/launcher.c %D%/launcher.h \
+	%D%/page_locks.c %D%/page_locks.h \
 	%D%/process.c %D%/process.h \
 	%D%/ram.c %D%/ram.h \
 	%D%/rdma.c %D%/rdma.h \
+	%D%/rings.c %D%/rings.h \
 	%D%/root.c %D%/root.h \
 	%D%/topology.h
 

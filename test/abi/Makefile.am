@@ -1,5 +1,5 @@
 HOST_TESTS += %D%/abi.sh
-EXTRA_DIST += %D%/abi.sh %D%/baseline %D%/components.c %D%/facts.awk %D%/packages.txt
+EXTRA_DIST += %D%/abi.sh %D%/baseline %D%/components.c %D%/packages.txt
 
 .PHONY: abi-baseline
 abi-baseline: libpinpool.la

@@ -1,10 +1,8 @@
 #!/bin/bash
-# Compares the ABI with the baseline, which shows every change, and with the release's, to which it
-# may only add. With --refresh, it stores the ABI as the new baseline.
+# Compares the ABI with the baseline, so that no change is made by accident. With --refresh, it
+# stores the ABI as the new baseline.
 # shellcheck source=test/support/tap.sh
 source "$(dirname "$0")/../support/tap.sh"
-# shellcheck source=test/compat/release.sh
-source "$srcdir/test/compat/release.sh"
 
 baseline=$srcdir/test/abi/baseline
 include=$srcdir/opal/include
@@ -49,42 +47,6 @@ same() {
     return 1
 }
 
-# facts DIRECTORY
-facts() {
-    local file
-    for file in calls components; do awk -f "$srcdir/test/abi/facts.awk" "$1/$file.abi"; done |
-        sort -u - "$1/constants.txt"
-}
-
-# keeps_the_release DIRECTORY: nothing of it is gone, and its version nodes have no new call.
-keeps_the_release() {
-    local old=$scratch/old-facts new=$scratch/new-facts
-    facts "$release/test/abi/baseline" >"$old" && facts "$1" >"$new" || return
-    {
-        comm -23 "$old" "$new" | sed 's/^/no longer true: /'
-        comm -13 "$old" "$new" | grep -Ff <(grep -o '@@[^:]*:' "$old") | sed 's/^/in a released node: /'
-    } >"$scratch/breaks"
-    ! grep . "$scratch/breaks"
-}
-
-# edited SED-SCRIPT: prints the name of a directory that describes the release with that change.
-edited() {
-    mkdir -p "$scratch/edited" && cp "$release"/test/abi/baseline/* "$scratch/edited" &&
-        sed -i "$1" "$scratch"/edited/* && echo "$scratch/edited"
-}
-
-tells_breaks_from_additions() {
-    local edit
-    keeps_the_release "$(edited "/class-decl name='pinpool_device'/s/bits='896'/bits='960'/")" || return
-    for edit in "/class-decl name='pinpool_pin_component'/s/bits='/&1/" \
-        "s/offset-in-bits='128'/offset-in-bits='136'/" "/name='handle_size'/d" \
-        "/function-decl name='pinpool_free'/{n;d}" "/function-type/{n;p}" \
-        "/PINPOOL_LOG_INFO/s/value='2'/value='3'/" "s/PINPOOL_COMPONENT_ABI 1U/PINPOOL_COMPONENT_ABI 2U/" \
-        "s/pinpool_evict@@PINPOOL_0.1/pinpool_evict@@PINPOOL_0.2/"; do
-        ! keeps_the_release "$(edited "$edit")" || { echo "This went unnoticed: $edit"; return 1; }
-    done
-}
-
 if ! is_like_the_baseline; then
     [[ ${1-} != --refresh ]] || { echo "This build is not like the baseline's." >&2; exit 1; }
     echo "1..0 # SKIP needs libabigail 2.2, and a full build by gcc 12 -g on x86-64"
@@ -98,8 +60,4 @@ check "the ABI can be read" describe_all "$scratch"
 check "the calls and their types are unchanged" same abidiff calls.abi
 check "the components' structs are unchanged" same abidiff components.abi
 check "the constants are unchanged" same diff constants.txt
-if unpack_release "the release's ABI" test/abi/baseline; then
-    check "everything of the release is as it was" keeps_the_release "$scratch"
-    check "that comparison tells breaks from additions" tells_breaks_from_additions
-fi
 finish

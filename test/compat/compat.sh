@@ -73,7 +73,7 @@ declare -A orders answers
 start_member() {
     local pipe=$ledgers/$1 to from
     mkfifo "$pipe".{in,out}
-    with "$1" member mpool=grdma pin=mlock "mpool_grdma_directory=$ledgers" \
+    with "$1" member mpool=grdma pin=mlock mpi_leave_pinned=true "mpool_grdma_directory=$ledgers" \
         mpool_base_{max_registered=2m,reserve=0%,local_size=2} mpool_grdma_deadline_ms=60000 \
         <"$pipe.in" >"$pipe.out" &
     exec {to}>"$pipe.in" {from}<"$pipe.out"
@@ -111,11 +111,11 @@ lend() {
 write_parameter_file() {
     printf '\xef\xbb\xbf# From 0.1.0\r\n'
     "$old/pinpool-info" --param all all --json | jq -r '
-        {mpool: "^rdma", monitor: "hooks,manual", mpi_leave_pinned: "on", monitor_strict: "Disabled",
+        {mpool: "^rdma", monitor: "hooks,manual", mpi_leave_pinned: "on",
          mpool_base_max_registered: "1.5 GiB", mpool_base_local_size: "0x10", mpool_base_reserve: "25",
          mpool_base_budget_binds: "idle", mpool_rdma_rcache_size_limit: "unlimited",
          mpool_grdma_rcache_count_limit: "4k"} as $values |
-        [.parameters[] | select(.name != "param_files")] | to_entries[] |
+        [.parameters[] | select(.name != "param_files" and .name != "monitor_strict")] | to_entries[] |
         .value.name as $name | ($values[$name] // .value.default | tojson) as $value |
         ["\($name) = \($value) # a", "export OMPI_MCA_\($name)=\($value)", "--mca \($name) \($value)",
          "PINPOOL_MCA_\($name): \($value) // b"][.key % 4] + "\r"'
@@ -137,7 +137,7 @@ reads_parameter_file() {
     PINPOOL_MCA_param_files=none write_parameter_file >"$scratch/params.conf" &&
         "$old/pinpool-info" "${show[@]}" >"$scratch/old.json" &&
         "$new_info" "${show[@]}" >"$scratch/new.json" &&
-        has_all_of "$scratch"/{old,new}.json '.parameters | INDEX(.name) | map_values({value, source})' &&
+        has_all_of "$scratch"/{old,new}.json '.parameters | INDEX(.name) | del(.monitor_strict) | map_values({value, source})' &&
         with new member </dev/null 2>"$scratch/warnings" && ! grep . "$scratch/warnings"
 }
 

@@ -248,13 +248,35 @@ static int check_fit(enum action action, int id)
     return 0;
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+
+    return value && *value;
+}
+
+/* Unless the command line or the environment sets it. */
+static int add_default(struct options *options, const char *name, const char *value)
+{
+    char ours[64], open_mpis[64];
+
+    for (size_t i = 0; i < options->param_count; i++) {
+        const char *param = options->params[i];
+        if (strncasecmp(param, name, strlen(name)) == 0 && param[strlen(name)] == '=')
+            return 0;
+    }
+    (void)snprintf(ours, sizeof ours, "PINPOOL_MCA_%s", name);
+    (void)snprintf(open_mpis, sizeof open_mpis, "OMPI_MCA_%s", name);
+    return is_set(ours) || is_set(open_mpis) ? 0 : add_param(options, name, value);
+}
+
 int options_parse(int argc, char **argv, struct options *options)
 {
     bool given[OPT_VERSION + 1] = {false};
 
     *options = defaults;
-    /* Room for a parameter for each word, the local size, and the NULL at the end. */
-    options->params = calloc((size_t)argc + 2, sizeof *options->params);
+    /* Room for a parameter for each word, two defaults, and the NULL at the end. */
+    options->params = calloc((size_t)argc + 3, sizeof *options->params);
     if (!options->params)
         return fail_to("store the parameters");
     for (int id; (id = getopt_long(argc, argv, "+:h", known_options, NULL)) != -1;) {
@@ -273,7 +295,7 @@ int options_parse(int argc, char **argv, struct options *options)
         if (given[id] && check_fit(options->action, id) != 0)
             return -EINVAL;
     }
-    return 0;
+    return add_default(options, "mpool_base_trusted_peers", "true");
 }
 
 void options_free(struct options *options)
@@ -288,23 +310,10 @@ uint64_t local_processes(const struct options *options)
     return 2 * options->pairs + options->late_peers;
 }
 
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-
-    return value && *value;
-}
-
 int default_local_size(struct options *options)
 {
     char count[24];
 
-    for (size_t i = 0; i < options->param_count; i++) {
-        if (strncasecmp(options->params[i], LOCAL_SIZE "=", strlen(LOCAL_SIZE "=")) == 0)
-            return 0;
-    }
-    if (is_set("PINPOOL_MCA_" LOCAL_SIZE) || is_set("OMPI_MCA_" LOCAL_SIZE))
-        return 0;
     (void)snprintf(count, sizeof count, "%" PRIu64, local_processes(options));
-    return add_param(options, LOCAL_SIZE, count);
+    return add_default(options, LOCAL_SIZE, count);
 }

@@ -3,15 +3,14 @@
  * The protocol of lease, gate and eviction, for spin to check in every interleaving.
  *
  * Two threads register one buffer and release it, themselves or through a third thread, while
- * another evicts and another replaces the buffer's pages, which only userfaultfd reports. A thread's
- * store to `returned` waits in a store buffer, as it does in a processor. The claims:
+ * another discards the buffer's pages. Its hook reports that, or queues the report if the mutex is
+ * busy. A thread's store to `returned` waits in a store buffer, as it does in a processor. The claims:
  *   - what a thread holds is pinned;
  *   - it has the pages that were there when the thread asked, or newer ones;
  *   - in the end, everything that was retired has been unpinned, once.
  *
- * -DREUSE lets threads learn of the new pages before munmap has returned, and -DSTRICT adds the
- * question to the kernel that this needs. With -DHOOKS, hooks report a discard in userfaultfd's
- * place, and queue each report that finds the mutex busy. Each -DBREAK_ takes out one step of the protocol.
+ * With -DEVICT, a thread evicts in the discarder's place. Each -DBREAK_ takes out one step of the
+ * protocol.
  */
 #define THREADS 2
 #define ENTRIES 3
@@ -20,7 +19,6 @@
 
 bit mutex;
 byte gate;
-bit event_unread;
 byte backlog;
 byte pages_now = 1;
 byte pages_announced = 1; /* what every thread may rely on */
@@ -120,7 +118,7 @@ inline miss()
         entries_made++;
         pending[entry] = 1;
 #ifndef BREAK_LIST_BEFORE_PIN
-        listed[entry] = trusted;
+        listed[entry] = 1;
 #endif
         mutex = 0
     }
@@ -128,7 +126,7 @@ inline miss()
     lock();
     d_step {
 #ifdef BREAK_LIST_BEFORE_PIN
-        listed[entry] = trusted;
+        listed[entry] = 1;
 #endif
         attach(LEASE(me, entry));
         pending[entry] = 0;
@@ -138,14 +136,11 @@ inline miss()
 
 inline acquire()
 {
-#ifdef STRICT
-    trusted = !event_unread;
-#endif
     pass_gate();
     atomic {
         drain(me);
         if
-        :: trusted && entry != NONE && !revoked[LEASE(me, entry)] -> taken[LEASE(me, entry)]++
+        :: entry != NONE && !revoked[LEASE(me, entry)] -> taken[LEASE(me, entry)]++
         :: else -> entry = NONE
         fi
     }
@@ -153,9 +148,9 @@ inline acquire()
     :: entry == NONE ->
         lock();
         if
-        :: trusted && listed[0] -> entry = 0
-        :: trusted && listed[1] -> entry = 1
-        :: trusted && listed[2] -> entry = 2
+        :: listed[0] -> entry = 0
+        :: listed[1] -> entry = 1
+        :: listed[2] -> entry = 2
         :: else
         fi;
         if
@@ -171,7 +166,6 @@ proctype user(byte me; byte rounds)
 {
     byte entry = NONE;
     byte needs;
-    bit trusted = 1;
 
     do
     :: rounds == 0 -> break
@@ -233,15 +227,6 @@ proctype evictor()
     d_step { entry = 0; mutex = 0 }
 }
 
-proctype unmapper()
-{
-    d_step { pages_now++; event_unread = 1 }
-#ifndef REUSE
-    !event_unread;
-#endif
-    pages_announced = pages_now
-}
-
 inline retire_all()
 {
     retire(0);
@@ -287,21 +272,6 @@ end:
     od
 }
 
-proctype monitor()
-{
-    event_unread;
-#ifdef BREAK_GATE_BEFORE_READ
-    event_unread = 0;
-    gate++;
-#else
-    gate++;
-    event_unread = 0;
-#endif
-    lock();
-    retire_all();
-    gate--
-}
-
 /* It waits far longer than a store can stay in a buffer. */
 proctype service()
 {
@@ -328,14 +298,11 @@ init
         run user(1, 1);
         run store_buffers();
         run releaser();
-#ifdef HOOKS
-        /* No evictor: the first report retires entries at any moment, as an eviction does. */
+#ifdef EVICT
+        run evictor();
+#else
         run discarder();
         run event_thread();
-#else
-        run evictor();
-        run unmapper();
-        run monitor();
 #endif
 #ifndef BREAK_LOOK_AGAIN
         run service()

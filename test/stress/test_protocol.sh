@@ -26,13 +26,8 @@ if ! command -v spin >/dev/null; then
     finish
 fi
 check "the protocol holds in every interleaving" holds
-check "with monitor_strict it holds when the address is reused at once" holds -DREUSE -DSTRICT
-check "without monitor_strict it then does not" is_violated -DREUSE
-for step in GATE GATE_BEFORE_READ LIST_BEFORE_PIN REVOKE_FIRST LOOK_AGAIN; do
+check "it holds against eviction" holds -DEVICT
+for step in GATE GATE_WHILE_QUEUED REPORT_AFTER LIST_BEFORE_PIN REVOKE_FIRST LOOK_AGAIN; do
     check "it does not hold without the step $step" is_violated "-DBREAK_$step"
-done
-check "it holds when hooks report a discard, and never wait" holds -DHOOKS
-for step in REPORT_AFTER GATE_WHILE_QUEUED; do
-    check "it then does not hold without the step $step" is_violated -DHOOKS "-DBREAK_$step"
 done
 finish

@@ -43,11 +43,10 @@ fi
 check "stress with hooks alone, under rdma" stress stress monitor=hooks mpool=rdma
 check "stress with a tiny thread index" stress stress mpool_base_thread_index_limit=3
 export TSAN_OPTIONS=halt_on_error=1
-check_sanitized ubsan
-check_sanitized asan
-check_sanitized tsan
-# Under TSan only userfaultfd works, so this is the way to the path without a system call.
+# The sanitizers' runtimes make system calls of their own, so the default would not cache.
+check_sanitized ubsan monitor=hooks
+check_sanitized asan monitor=manual
 check_sanitized tsan monitor=manual
-check_sanitized asan mpool_base_defer_unpin=true
-check_sanitized tsan mpool_base_defer_unpin=true
+check_sanitized asan monitor=manual mpool_base_defer_unpin=true
+check_sanitized tsan monitor=manual mpool_base_defer_unpin=true
 finish

@@ -23,7 +23,6 @@ struct cache_options {
     size_t most_bytes;
     bool two_pools; /* on a device each, as with two adapters */
     bool threads;
-    bool strict;
     bool real_pins; /* on io_uring; otherwise the device only counts */
 };
 

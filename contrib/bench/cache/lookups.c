@@ -18,13 +18,6 @@ static void fill(size_t count)
     preload(&regions);
 }
 
-static void fill_strict(size_t count)
-{
-    open_cache((struct cache_options){.strict = true});
-    regions = reserve_regions(count);
-    preload(&regions);
-}
-
 static void fill_mixed(size_t count)
 {
     buffers = allocate_buffers(count);
@@ -151,7 +144,6 @@ const struct workload lookup_workloads[] = {
     {"interior", fill, sample_interior},
     {"mixed", fill_mixed, sample_mixed},
     {"two-pools", fill_two_pools, sample_two_pools},
-    {"strict", fill_strict, sample_same},
     {"evict", set_up_eviction, sample_eviction},
     {"memory", measure_memory, sample_memory},
     {"open", set_up_nothing, sample_open},

@@ -83,10 +83,11 @@ const char *contender_name(void)
 void contender_open(const struct cache_options *options)
 {
     static const char *const names[MOST_POOLS] = {"bench0", "bench1"};
-    const char *params[4] = {NULL};
+    /* The peers keep and share remote keys too. */
+    const char *params[4] = {"mpool_base_trusted_peers=true"};
     char count_limit[64];
     char size_limit[64];
-    size_t count = 0;
+    size_t count = 1;
 
     (void)snprintf(count_limit, sizeof count_limit, "mpool_grdma_rcache_count_limit=%zu",
                    options->most_regions);
@@ -96,8 +97,6 @@ void contender_open(const struct cache_options *options)
         params[count++] = count_limit;
     if (options->most_bytes)
         params[count++] = size_limit;
-    if (options->strict)
-        params[count] = "monitor_strict=true";
     for (int i = 0; i <= options->two_pools; i++) {
         struct pinpool_device device = describe(names[i], options->real_pins);
         if (pinpool_open(&device, params, &pools[i]) != 0)

@@ -181,7 +181,8 @@ int main(int argc, char **argv)
     need(io_uring_queue_init(MOST_IN_FLIGHT, &ring, RING_FLAGS), "set up a ring with one issuer");
     table[HAND_SLOT] = (struct iovec){memory, MEMORY_SIZE};
     need(io_uring_register_buffers(&ring, table, 1 + POOL_SLOTS), "register by hand");
-    need_of_pool(pinpool_uring_open_slots(&ring, HAND_SLOT + 1, POOL_SLOTS, NULL, &pool));
+    const char *const params[] = {"monitor=hooks", NULL}; /* as for any ring of the caller's */
+    need_of_pool(pinpool_uring_open_slots(&ring, HAND_SLOT + 1, POOL_SLOTS, params, &pool));
 
     puts("us of CPU time for one read\n\n"
          "|  KiB | In flight | Unregistered |    Pool | By hand | Unregistered / hand | Pool / "

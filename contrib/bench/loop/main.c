@@ -63,8 +63,11 @@ static pinpool_t *open_pool(const struct scene *scene, bool defers)
                                         .register_mem = slow_register,
                                         .deregister_mem = slow_deregister};
     const char *params[] = {defers ? "mpool_base_defer_unpin=true" : "mpool_base_defer_unpin=false",
+                            "mpool_base_trusted_peers=true",
                             scene->has_stopped_peer ? "mpool=grdma" : NULL,
-                            "mpool_base_max_registered=256m", "mpool_base_local_size=2", NULL};
+                            "mpool_base_max_registered=256m",
+                            "mpool_base_local_size=2",
+                            NULL};
     pinpool_t *pool;
 
     check(pinpool_open(scene->has_real_pins ? NULL : &slow, params, &pool));

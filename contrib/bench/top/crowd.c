@@ -17,7 +17,7 @@
 /* Answers on one pipe, and lasts until the other is closed. */
 static void be_member(int answers, int lifeline)
 {
-    static const char *const params[] = {"pin=mlock", "mpool=rdma", NULL};
+    static const char *const params[] = {"pin=mlock", "mpi_leave_pinned=true", "mpool=rdma", NULL};
     static char memory[1];
     pinpool_t *pool;
     pinpool_reg_t *reg;

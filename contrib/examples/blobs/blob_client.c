@@ -138,7 +138,9 @@ int main(int argc, char **argv)
     if (argc < 3 || argc > 4 || rounds < 1 || (end && *end))
         errx(2, "usage: blob_client ADDRESS PORT [ROUNDS]");
     connect_to(argv[1], argv[2]);
-    check(pinpool_verbs_open(id->pd, NULL, &pool));
+    /* The server is trusted with keys that outlive a read. Otherwise each read would register. */
+    check(
+        pinpool_verbs_open(id->pd, (const char *[]){"mpool_base_trusted_peers=true", NULL}, &pool));
     for (; rounds; rounds--) {
         for (size_t blob = 0; blob < BLOB_COUNT; blob++)
             read_blob(blob);

@@ -12,7 +12,7 @@
 
 static void send(const pinpoolxx::pool &pool, const std::vector<char> &message)
 {
-    const auto reg = pool.try_pin(message.data(), message.size(), PINPOOL_REMOTE_READ);
+    const auto reg = pool.try_pin(message.data(), message.size(), 0);
 
     /* A real program would send here, with pinpool_verbs_mr(reg.get()) or the like. */
     std::printf("%zu bytes %s\n", message.size(), reg ? "are registered" : "must be copied");

@@ -9,14 +9,16 @@
 #include <errno.h>
 #include <pinpool/component.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static int register_mem(void *context, void *base, size_t length, unsigned flags, void *handle)
 {
     unsigned writes = PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC;
     int advice = flags & writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
+    size_t into_page = (uintptr_t)base % (size_t)getpagesize();
 
     (void)context, (void)handle;
-    return madvise(base, length, advice) == 0 ? 0 : -errno;
+    return madvise((char *)base - into_page, into_page + length, advice) == 0 ? 0 : -errno;
 }
 
 static int deregister_mem(void *context, void *base, size_t length, void *handle)

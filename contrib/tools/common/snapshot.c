@@ -49,6 +49,7 @@ static void add_pool(struct pp_snapshot *snapshot, const char *bytes)
     TERMINATE(record->bytes_ceiling.name);
     TERMINATE(record->registrations_ceiling.name);
     TERMINATE(record->refusal);
+    TERMINATE(record->why_not_caching);
     pool->hits = record->counters.hits_of_ended_threads;
     pool->misses = pp_live_misses(&record->counters);
 }

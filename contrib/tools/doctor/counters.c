@@ -112,9 +112,10 @@ static void report_pool(struct exam *exam, const struct pp_pool_snapshot *pool)
         report_thrashing(exam, pool);
     exam_note(exam, "counters",
               "Its pool on %s has had %" PRIu64 " hits, %" PRIu64 " misses and %" PRIu64
-              " evictions%s.",
+              " evictions%s%s%s.",
               record->device, pool->hits, pool->misses, record->counters.evictions,
-              record->caching ? "" : ", with caching off");
+              record->caching ? "" : ", with caching off", *record->why_not_caching ? ": " : "",
+              record->why_not_caching);
 }
 
 void examine_counters(struct exam *exam, pid_t living_thread)

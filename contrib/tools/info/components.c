@@ -103,10 +103,13 @@ static json_t *try_component(const struct pp_mca *mca, const struct framework *f
     pinpool_set_log_handler(keep_warning, row);
     int error = framework->try(mca, component);
     pinpool_set_log_handler(NULL, NULL);
-    if (error)
+    if (error) {
         info_set(
             row, "reason",
             pp_json_text(failures == pp_failure_count() ? strerror(-error) : pinpool_last_error()));
+        if (framework->stacks)
+            info_set(row, "warning", json_null()); /* it gave the same reason */
+    }
     info_set(row, "usable", json_boolean(!error));
     info_set(row, "summary", pp_json_text(component->summary));
     info_set(row, "priority", json_integer(component->priority));

@@ -122,6 +122,7 @@ static void put_pool(struct list *pools, const struct pp_pool_snapshot *pool)
     put_text(&object, "mpool", record->mpool);
     put_text(&object, "pin", *record->pin ? record->pin : NULL);
     put_literal(&object, "caching", record->caching ? "true" : "false");
+    put_text(&object, "why_not_caching", *record->why_not_caching ? record->why_not_caching : NULL);
     put_text(&object, "state", pp_state_name(pool->state));
     put_figures(&object, pool, pool_figures);
     struct list reasons = open_list(&object, "misses_by_reason", "{");

@@ -12,7 +12,7 @@ static const char *const meanings[] = {
     [PP_STATE_UNKNOWN] = "its counters, if it has any, cannot be read",
     [PP_STATE_FULL] = "it is near its limit, so its next large registration fails",
     [PP_STATE_MISSING] = "most requests pin afresh, and not for lack of room",
-    [PP_STATE_UNCACHED] = "caching is off, so every request pins; pinpool-info says why",
+    [PP_STATE_UNCACHED] = "it does not cache, so every request pins",
     [PP_STATE_THRASHING] = "its buffers do not fit, so it keeps unpinning and pinning",
     [PP_STATE_REFUSED] = "a registration failed for lack of room",
     [PP_STATE_STOPPED] = "a signal or a debugger has stopped it, and it keeps its pins",
@@ -64,6 +64,9 @@ static void add_pool(struct page *page, const struct pp_pool_snapshot *pool)
                      pool->misses, pool->misses ? ", of which:" : ".");
     add_misses(page, pool);
     add_losses(page, counters);
+    if (*record->why_not_caching)
+        page_add_wrapped(page, ALARM, "  Registrations are not cached: %s.",
+                         record->why_not_caching);
     if (record->refusal_time)
         page_add_wrapped(page, ALARM, "  Last refusal, %.0f s ago: %s.",
                          pool->seconds_since_refusal, record->refusal);

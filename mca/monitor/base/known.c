@@ -9,13 +9,11 @@
 struct node {
     struct pp_interval range;
     uint32_t monitors;
-    unsigned needs;
+    bool needs_vouching;
     struct node *next_free;
 };
 
 _Atomic uint64_t pp_known_generation = 1;
-
-static _Atomic unsigned current_epoch; /* written under lock */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* All under lock. Ranges do not overlap. Nodes are static since a hook may have to split one. */
@@ -25,7 +23,6 @@ static struct set {
     struct pp_interval_tree tree;
     size_t used;
     struct node *free;
-    bool overflowed; /* ranges were dropped that are still watched */
 } set;
 
 static struct node *first_overlap(uintptr_t start, uintptr_t end)
@@ -35,20 +32,20 @@ static struct node *first_overlap(uintptr_t start, uintptr_t end)
     return found ? PP_CONTAINER_OF(found, struct node, range) : NULL;
 }
 
-static void start_afresh(bool overflowed)
+static void start_afresh(void)
 {
-    set = (struct set){.overflowed = overflowed};
+    set = (struct set){0};
     pp_known_generation++;
 }
 
-static void add(uintptr_t start, uintptr_t end, uint32_t monitors, unsigned needs)
+static void add(uintptr_t start, uintptr_t end, uint32_t monitors, bool needs_vouching)
 {
     if (!set.free && set.used == CAPACITY)
-        start_afresh(true);
+        start_afresh();
     struct node *node = set.free ? set.free : &nodes[set.used++];
     if (set.free)
         set.free = node->next_free;
-    *node = (struct node){{.start = start, .end = end}, monitors, needs, NULL};
+    *node = (struct node){{.start = start, .end = end}, monitors, needs_vouching, NULL};
     pp_interval_insert(&set.tree, &node->range);
 }
 
@@ -64,9 +61,9 @@ static bool carve_out(uintptr_t start, uintptr_t end)
         node->next_free = set.free;
         set.free = node;
         if (old.range.start < start)
-            add(old.range.start, start, old.monitors, old.needs);
+            add(old.range.start, start, old.monitors, old.needs_vouching);
         if (old.range.end > end)
-            add(end, old.range.end, old.monitors, old.needs);
+            add(end, old.range.end, old.monitors, old.needs_vouching);
     }
     return found;
 }
@@ -90,26 +87,15 @@ static bool try_lock(void)
     return false;
 }
 
-static bool find_and_unlock(uintptr_t page, struct pp_known_range *range)
-{
-    const struct node *node = first_overlap(page, page + 1);
-
-    if (node)
-        *range = (struct pp_known_range){node->range.start, node->range.end, node->monitors,
-                                         node->needs};
-    pp_leaf_unlock(&lock);
-    return node;
-}
-
 bool pp_known_find(uintptr_t page, struct pp_known_range *range)
 {
     pp_leaf_lock(&lock);
-    return find_and_unlock(page, range);
-}
-
-bool pp_known_try_find(uintptr_t page, struct pp_known_range *range)
-{
-    return try_lock() && find_and_unlock(page, range);
+    const struct node *node = first_overlap(page, page + 1);
+    if (node)
+        *range = (struct pp_known_range){node->range.start, node->range.end, node->monitors,
+                                         node->needs_vouching};
+    pp_leaf_unlock(&lock);
+    return node;
 }
 
 void pp_known_begin(struct pp_examination *examination, uintptr_t page)
@@ -126,10 +112,10 @@ static void remember(struct pp_known_range *range)
 
     /* Pools with different monitors must not undo each other's work. */
     if (old && old->range.start <= range->start && old->range.end >= range->end &&
-        old->needs == range->needs)
+        old->needs_vouching == range->needs_vouching)
         range->monitors |= old->monitors;
     carve_out(range->start, range->end);
-    add(range->start, range->end, range->monitors, range->needs);
+    add(range->start, range->end, range->monitors, range->needs_vouching);
 }
 
 bool pp_known_finish(struct pp_examination *examination, struct pp_known_range *range)
@@ -148,24 +134,6 @@ bool pp_known_finish(struct pp_examination *examination, struct pp_known_range *
     }
     pp_leaf_unlock(&lock);
     return stands;
-}
-
-unsigned pp_known_epoch(void)
-{
-    return current_epoch;
-}
-
-void pp_known_try_remember(struct pp_known_range range, unsigned epoch)
-{
-    if (!try_lock())
-        return;
-    /* One node serves a heap, however many steps it has grown by. */
-    const struct node *below = first_overlap(range.start - 1, range.start);
-    if (below && below->monitors == range.monitors && below->needs == range.needs)
-        range.start = below->range.start;
-    if (epoch == current_epoch)
-        remember(&range);
-    pp_leaf_unlock(&lock);
 }
 
 static void forget_and_unlock(uintptr_t start, uintptr_t end)
@@ -190,46 +158,20 @@ bool pp_known_try_forget(uintptr_t start, uintptr_t end)
     return true;
 }
 
-static void end_epoch(void)
-{
-    narrow_windows(0, UINTPTR_MAX);
-    current_epoch++;
-}
-
 void pp_known_forget_monitors(uint32_t monitors)
 {
     pp_leaf_lock(&lock);
-    end_epoch();
+    narrow_windows(0, UINTPTR_MAX);
     for (size_t i = 0; i < set.used; i++)
         nodes[i].monitors &= ~monitors;
     pp_known_generation++;
     pp_leaf_unlock(&lock);
 }
 
-bool pp_known_take(uintptr_t *start, uintptr_t *end)
-{
-    pp_leaf_lock(&lock);
-    const struct node *node = first_overlap(0, UINTPTR_MAX);
-    bool found = node || set.overflowed;
-    end_epoch();
-    if (set.overflowed) {
-        *start = 0;
-        *end = UINTPTR_MAX;
-        start_afresh(false);
-    } else if (node) {
-        *start = node->range.start;
-        *end = node->range.end;
-        carve_out(*start, *end);
-        pp_known_generation++;
-    }
-    pp_leaf_unlock(&lock);
-    return found;
-}
-
 void pp_known_clear(void)
 {
     pp_leaf_lock(&lock);
-    start_afresh(false);
+    start_afresh();
     pp_leaf_unlock(&lock);
 }
 
@@ -237,5 +179,5 @@ void pp_known_reset_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
     examinations = NULL;
-    start_afresh(false);
+    start_afresh();
 }

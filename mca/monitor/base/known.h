@@ -2,7 +2,7 @@
 /*
  * The mappings that are known to be watched, so that a miss in one makes no system call. Forgetting
  * a mapping is always safe: the next miss examines it again. The set is bounded, and has a leaf
- * lock of its own. Hooks use only the calls named try, which give up if that lock stays busy.
+ * lock of its own. Hooks use only pp_known_try_forget(), which gives up if that stays busy.
  */
 #ifndef PP_MCA_MONITOR_BASE_KNOWN_H
 #define PP_MCA_MONITOR_BASE_KNOWN_H
@@ -15,17 +15,11 @@
    running. */
 #define PP_LOCK_TRIES 200
 
-/* Reasons why not every request may be cached in a range. */
-enum {
-    PP_NEEDS_VOUCHING = 1,
-    PP_NEEDS_SYNC_MONITOR = 2 /* an asynchronous monitor would miss some changes to it */
-};
-
 struct pp_known_range {
     uintptr_t start;
     uintptr_t end;
-    uint32_t monitors; /* a bit for each monitor that was asked to watch it */
-    unsigned needs;
+    uint32_t monitors;   /* a bit for each monitor that was asked to watch it */
+    bool needs_vouching; /* it is not private, or not writable */
 };
 
 /* A miss examines the mapping around a page with no lock held, so parts of that mapping may be
@@ -48,20 +42,9 @@ void pp_known_begin(struct pp_examination *examination, uintptr_t page);
    range is NULL. */
 bool pp_known_finish(struct pp_examination *examination, struct pp_known_range *range);
 
-bool pp_known_try_find(uintptr_t page, struct pp_known_range *range);
-bool pp_known_try_forget(uintptr_t start, uintptr_t end);
-/* For a range that the caller has just mapped, and that no other thread can release yet. It is
-   remembered only if pp_known_epoch() has stayed as it was before the range was watched. */
-void pp_known_try_remember(struct pp_known_range range, unsigned epoch);
-/* Changes whenever a monitor's watches may have ended, by its stopping or failing. */
-unsigned pp_known_epoch(void);
-
 void pp_known_forget(uintptr_t start, uintptr_t end);
+bool pp_known_try_forget(uintptr_t start, uintptr_t end);
 void pp_known_forget_monitors(uint32_t monitors);
-/* Forgets one range and returns it; false once none is left. Together they cover all that was
-   ever remembered and has not been forgotten. */
-bool pp_known_take(uintptr_t *start, uintptr_t *end);
-
 void pp_known_clear(void);
 void pp_known_reset_in_child(void);
 

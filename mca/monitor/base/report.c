@@ -1,91 +1,255 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/monitor/base/report.h"
-
-#include "mca/monitor/base/backlog.h"
-#include "mca/monitor/base/delivery.h"
-#include "mca/monitor/base/discards.h"
+/*
+ * The way of a report from a monitor to the cache.
+ *
+ * Delivering it takes the range out of the known mappings, and then has the cache retire its
+ * entries there. In that order, a miss that comes too late to be retired cannot find the old
+ * mapping still marked as watched.
+ *
+ * The program's mmap, munmap or free must not wait for a lock. Its holder may be this very thread,
+ * interrupted by a signal, or a thread that a garbage collector has stopped and will resume only
+ * after its own mmap has returned. So if a lock is busy, the report is queued, and the gate is
+ * raised until it has been delivered. No look-up passes the gate without first delivering the
+ * queue, so none can find the old pages. While the program makes no look-up, a library thread
+ * delivers it. If the queue overflows, all memory counts as released.
+ */
+#include "mca/monitor/base/internal.h"
 #include "mca/monitor/base/known.h"
-#include "mca/monitor/base/running.h"
+#include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/lock.h"
 #include "opal/util/pages.h"
+#include "opal/util/thread.h"
 
+#include <semaphore.h>
 #include <time.h>
 
-PP_THREAD_LOCAL struct pp_newest_mapping pp_newest_mapping;
+#define CAPACITY 4096
+#define PAUSE_NS 50000
+#define PAUSES_WHEN_FULL 400
 
-/* A monitor's thread never calls the cache: every unmap of watched memory waits for
-   userfaultfd's, which must therefore never be held up by a long invalidation. Once the known
-   mappings have been updated, only the cache is left to tell, as for a discard. */
-void pp_report_event(uintptr_t start, uintptr_t end, enum pinpool_change change)
+/* On a cache line of its own, since every hit reads it. */
+_Alignas(PP_CACHE_LINE) _Atomic unsigned pp_monitor_gate;
+
+/* The receiver. */
+
+typedef _Atomic(const struct pp_receiver *) receiver_place;
+
+/* It is kept in a page that the kernel zeroes in a child. A child can release memory before our
+   fork handler has run, or with no handler at all, and must not touch the parent's cache, which
+   another thread may have been changing. */
+static receiver_place *_Atomic receiver_page;
+
+int pp_reports_set_receiver(const struct pp_receiver *receiver)
 {
-    if (change == PINPOOL_CHANGE_DISCARD)
-        pp_discards_note_event();
-    else if (pp_known_try_forget(start, end))
-        change = PINPOOL_CHANGE_DISCARD;
-    pp_backlog_post(start, end, change);
+    if (!receiver_page) {
+        receiver_place *page = pp_pages_map(pp_page_size);
+        receiver_place *none = NULL;
+
+        if (!page)
+            return -ENOMEM;
+        madvise((void *)page, pp_page_size, MADV_WIPEONFORK);
+        if (!atomic_compare_exchange_strong(&receiver_page, &none, page))
+            pp_pages_unmap((void *)page, pp_page_size);
+    }
+    *receiver_page = receiver;
+    return 0;
 }
 
-/* An unmap of watched memory would wait until userfaultfd's thread had read its event, which says
-   nothing new. This must precede the delivery, which makes a concurrent miss watch the range again
-   or give up caching it. */
-static void unwatch(uintptr_t start, uintptr_t end)
+static const struct pp_receiver *current_receiver(void)
 {
-    struct pp_known_range known;
+    receiver_place *page = receiver_page;
 
-    if (pp_known_try_find(start, &known) && end <= known.end)
-        pp_monitors_unwatch(known.monitors, start, end);
+    return page ? *page : NULL;
 }
 
-static uint32_t monitors_at(uintptr_t page)
-{
-    struct pp_known_range known;
+/* Delivering. */
 
-    return pp_known_try_find(page, &known) && !(known.needs & PP_NEEDS_SYNC_MONITOR)
-               ? known.monitors
-               : 0;
+static void deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
+{
+    if (change != PINPOOL_CHANGE_DISCARD)
+        pp_known_forget(start, end);
+    current_receiver()->release(start, end);
 }
 
-/* The kernel merges new memory with a watched neighbour only if it too is watched before its first
-   page fault. Otherwise each step of a heap would stay a mapping of its own, and an mremap across
-   the seam would fail. */
-static void watch_like_neighbours(uintptr_t start, uintptr_t end, bool writable)
+/* False if a lock was busy; the whole report must then be delivered later. */
+static bool try_to_deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
-    unsigned epoch = pp_known_epoch();
-    uint32_t monitors = monitors_at(start - pp_page_size) | monitors_at(end);
-
-    if (monitors && pp_monitors_watch(monitors, start, end) == 0)
-        pp_known_try_remember(
-            (struct pp_known_range){start, end, monitors, writable ? 0 : PP_NEEDS_VOUCHING}, epoch);
+    if (pp_holds_leaf_lock()) /* a signal handler has interrupted the library */
+        return false;
+    if (change != PINPOOL_CHANGE_DISCARD && !pp_known_try_forget(start, end))
+        return false;
+    for (int tries = 0; tries < PP_LOCK_TRIES; tries++) {
+        if (current_receiver()->try_release(start, end))
+            return true;
+    }
+    return false;
 }
 
-/* After MAP_FIXED over watched memory, userfaultfd's thread is reporting the same range right now,
-   and would undo what is remembered of it. That thread waits for no lock. The timeout is for a
-   caller that is itself such a thread. */
-static void let_readers_finish(void)
+void pp_report_distrust(uint32_t monitors)
 {
-    static const struct timespec timeout = {.tv_nsec = 100000000};
+    const struct pp_receiver *receiver = current_receiver();
 
-    pp_monitors_wait_for_readers(&timeout);
+    pp_known_forget_monitors(monitors);
+    if (receiver)
+        receiver->distrust(monitors);
 }
+
+/* The queue. */
+
+struct slot {
+    _Atomic uint64_t filled; /* the report's ticket plus 1; storing it publishes the other fields */
+    uintptr_t start;
+    uintptr_t end;
+    enum pinpool_change change;
+};
+
+static struct slot slots[CAPACITY];
+static _Atomic uint64_t posted;    /* also the next ticket */
+static _Atomic uint64_t delivered; /* written under delivery_lock, after the delivery */
+static _Atomic unsigned lost;      /* reports dropped for want of a slot; lowered likewise */
+static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER; /* before the leaf locks */
+
+static pthread_t event_thread;
+static atomic_bool thread_runs;
+static sem_t wakeup;
+
+/* Raw, since a hook must not be a cancellation point. */
+static void pause_briefly(void)
+{
+    PP_RAW(nanosleep, &(struct timespec){.tv_nsec = PAUSE_NS});
+}
+
+static bool take_ticket(uint64_t *ticket)
+{
+    /* An overflow empties the cache, so a thread that merely lacks a CPU is given some 20 ms. After
+       one overflow nobody pauses again until the queue has been delivered. */
+    int pauses = thread_runs && !pp_holds_leaf_lock() && !lost ? PAUSES_WHEN_FULL : 0;
+
+    for (;;) {
+        uint64_t limit = delivered + CAPACITY;
+
+        *ticket = posted;
+        if (*ticket < limit) {
+            if (atomic_compare_exchange_weak(&posted, ticket, *ticket + 1))
+                return true;
+        } else if (pauses-- > 0) {
+            pause_briefly();
+        } else {
+            return false;
+        }
+    }
+}
+
+static void post(uintptr_t start, uintptr_t end, enum pinpool_change change)
+{
+    uint64_t ticket;
+
+    pp_monitor_gate++;
+    if (take_ticket(&ticket)) {
+        struct slot *slot = &slots[ticket % CAPACITY];
+
+        slot->start = start;
+        slot->end = end;
+        slot->change = change;
+        slot->filled = ticket + 1;
+    } else {
+        lost++;
+    }
+    if (thread_runs)
+        sem_post(&wakeup);
+}
+
+static void deliver_up_to(uint64_t limit)
+{
+    while (delivered < limit) {
+        const struct slot *slot = &slots[delivered % CAPACITY];
+
+        while (slot->filled != delivered + 1) /* its writer has the ticket, but was interrupted */
+            pause_briefly();
+        deliver(slot->start, slot->end, slot->change);
+        delivered++;
+        pp_monitor_gate--;
+    }
+}
+
+void pp_monitor_deliver_queued(void)
+{
+    uint64_t limit = posted;
+
+    pp_assert_no_leaf_lock();
+    if (delivered >= limit && !lost)
+        return;
+    pthread_mutex_lock(&delivery_lock);
+    deliver_up_to(limit);
+    unsigned losses = lost;
+    if (losses) {
+        deliver(0, pp_page_floor(UINTPTR_MAX), PINPOOL_CHANGE_REPLACE);
+        lost -= losses;
+        pp_monitor_gate -= losses;
+    }
+    pthread_mutex_unlock(&delivery_lock);
+}
+
+static void *run_event_thread(void *unused)
+{
+    pp_thread_name_self("pinpool-events");
+    while (thread_runs) {
+        sem_wait(&wakeup);
+        pp_monitor_deliver_queued();
+    }
+    return unused;
+}
+
+int pp_event_thread_start(void)
+{
+    static bool has_wakeup;
+
+    if (thread_runs)
+        return 0;
+    if (!has_wakeup)
+        has_wakeup = sem_init(&wakeup, 0, 0) == 0;
+    thread_runs = true;
+    int error = pp_thread_start(&event_thread, run_event_thread, NULL);
+    thread_runs = !error;
+    return error;
+}
+
+void pp_event_thread_stop(void)
+{
+    if (!atomic_exchange(&thread_runs, false))
+        return;
+    sem_post(&wakeup);
+    pthread_join(event_thread, NULL);
+    pp_monitor_deliver_queued();
+}
+
+bool pp_event_thread_runs(void)
+{
+    return thread_runs;
+}
+
+/* Where reports come in. */
 
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
-    bool is_new = change == PINPOOL_CHANGE_GROW || change == PINPOOL_CHANGE_RESERVE;
-
-    if (start >= end || !pp_delivery_has_receiver())
-        return;
-    if (change == PINPOOL_CHANGE_MAP)
-        pp_newest_mapping = (struct pp_newest_mapping){start, end};
-    if (change == PINPOOL_CHANGE_UNMAP)
-        unwatch(start, end);
-    if (is_new)
-        let_readers_finish();
-    if (!pp_try_deliver(start, end, change))
-        pp_backlog_post(start, end, change);
-    if (is_new)
-        watch_like_neighbours(start, end, change == PINPOOL_CHANGE_GROW);
+    end = PP_MIN(end, pp_page_floor(UINTPTR_MAX));
+    if (start < end && current_receiver() && !try_to_deliver(start, end, change))
+        post(start, end, change);
 }
 
 void pp_monitor_report(uintptr_t start, uintptr_t end)
 {
     pp_report_change(start, end, PINPOOL_CHANGE_REPLACE);
+}
+
+void pp_reports_reset_in_child(void)
+{
+    if (receiver_page) /* for emulators that ignore MADV_WIPEONFORK */
+        *receiver_page = NULL;
+    pthread_mutex_init(&delivery_lock, NULL);
+    sem_init(&wakeup, 0, 0);
+    thread_runs = false;
+    delivered = posted;
+    lost = 0;
+    pp_monitor_gate = 0;
 }

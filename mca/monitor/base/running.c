@@ -1,90 +1,200 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/monitor/base/running.h"
-
-#include "opal/sys/mappings/raw_syscall.h"
+/*
+ * The monitors of this process: starting, stopping and retesting them, under one lock.
+ *
+ * The dynamic loader is never called under that lock. A library's constructor runs with the
+ * loader's lock held and may open a pool, so a thread that took the two in the other order would
+ * deadlock with it. What a monitor needs from the loader is done beforehand, by
+ * pp_loader_consult().
+ */
+#include "mca/base/warn_once.h"
+#include "mca/monitor/base/internal.h"
+#include "mca/monitor/base/known.h"
+#include "opal/sys/mappings/objects.h"
 #include "opal/util/compiler.h"
+#include "opal/util/fork.h"
+#include "opal/util/log.h"
+#include "opal/util/text.h"
+#include "opal/util/thread.h"
 
-#include <limits.h>
-#include <linux/futex.h>
+#include <errno.h>
 #include <string.h>
-#include <time.h>
 
-/* On a cache line of its own, since every hit reads it. */
-_Alignas(PP_CACHE_LINE) _Atomic unsigned pp_monitor_gate;
+#define MOST_REASONS 64
+#define REFUSALS_BETWEEN_RETESTS 4096
 
-static struct pp_monitor table[PP_MAX_COMPONENTS];
+struct monitor {
+    struct pinpool_monitor_sink sink;
+    /* Under the lock. */
+    const struct pinpool_monitor_component *component; /* set once */
+    unsigned users;
+    unsigned doubts_answered;
+
+    /* Running totals. Each review keeps the gate raised until a retest has answered it. A doubt is
+       a review after which the cache is emptied, whatever the retest finds. */
+    _Atomic unsigned reviews;
+    _Atomic unsigned reviews_answered;
+    _Atomic unsigned doubts;
+    _Atomic(const char *) failure; /* why its last test failed */
+    _Atomic unsigned refusals;     /* the misses that were not cached since it began to fail */
+};
+
+/* Taken before the reports' lock and the leaf locks. No hook takes it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct monitor table[PP_MAX_COMPONENTS];
 static _Atomic uint32_t enrolled;
-static _Atomic uint32_t running;
-static _Atomic uint32_t failed;
-static _Atomic uint32_t async;
+static unsigned running;
+static struct pp_mappings mappings;
 
-uint32_t pp_monitor_bit(const struct pp_monitor *monitor)
+static uint32_t bit_of(const struct monitor *monitor)
 {
     return UINT32_C(1) << (monitor - table);
 }
 
-struct pp_monitor *pp_monitors_take(uint32_t *set)
+/* Removes one monitor from the set and returns it; NULL once the set is empty. */
+static struct monitor *take(uint32_t *set)
 {
     if (!*set)
         return NULL;
-    struct pp_monitor *monitor = &table[__builtin_ctz(*set)];
+    struct monitor *monitor = &table[__builtin_ctz(*set)];
     *set &= *set - 1;
     return monitor;
 }
 
-/* The thread that unmapped goes on as soon as its event is read, so the gate is raised first. */
-static void hold(struct pinpool_monitor_sink *sink)
+/* Reasons. */
+
+/* Two threads may keep the same one, which only takes room. */
+const char *pp_monitor_keep_reason(const char *reason)
 {
-    PP_CONTAINER_OF(sink, struct pp_monitor, sink)->holds++;
+    static struct {
+        atomic_bool is_claimed;
+        atomic_bool is_written;
+        char text[PP_MESSAGE_MAX];
+    } kept[MOST_REASONS];
+    char escaped[PP_MESSAGE_MAX];
+
+    pp_escape(escaped, sizeof escaped, reason);
+    for (size_t i = 0; i < MOST_REASONS; i++) {
+        if (!atomic_exchange(&kept[i].is_claimed, true)) {
+            memcpy(kept[i].text, escaped, strlen(escaped) + 1);
+            kept[i].is_written = true;
+        }
+        if (kept[i].is_written && strcmp(kept[i].text, escaped) == 0)
+            return kept[i].text;
+    }
+    return "a monitor does not work";
+}
+
+void pp_monitor_warn(const char *reason)
+{
+    if (pp_first_warning_about(reason))
+        pp_log(PINPOOL_LOG_WARNING, "registrations are not cached: %s", reason);
+}
+
+const char *pp_monitors_failure(uint32_t set)
+{
+    const char *failure = NULL;
+
+    for (const struct monitor *monitor; !failure && (monitor = take(&set));)
+        failure = monitor->failure;
+    return failure;
+}
+
+/* Retesting. */
+
+static void review(struct pinpool_monitor_sink *sink)
+{
     pp_monitor_gate++;
-}
-
-static void resume(struct pinpool_monitor_sink *sink)
-{
-    struct pp_monitor *monitor = PP_CONTAINER_OF(sink, struct pp_monitor, sink);
-
-    pp_monitor_gate--;
-    monitor->holds++;
-    if (monitor->sleepers)
-        PP_RAW(futex, &monitor->holds, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
-static void wait_for_resume(struct pp_monitor *monitor, const struct timespec *timeout)
-{
-    unsigned seen = monitor->holds;
-
-    if (seen % 2 == 0)
-        return;
-    monitor->sleepers++;
-    while (monitor->holds == seen &&
-           PP_RAW(futex, &monitor->holds, FUTEX_WAIT_PRIVATE, seen, timeout) != -ETIMEDOUT)
-        continue;
-    monitor->sleepers--;
-}
-
-void pp_monitors_wait_for_readers(const struct timespec *timeout)
-{
-    uint32_t set = enrolled;
-
-    for (struct pp_monitor *monitor; (monitor = pp_monitors_take(&set));)
-        wait_for_resume(monitor, timeout);
+    PP_CONTAINER_OF(sink, struct monitor, sink)->reviews++;
 }
 
 static void doubt(struct pinpool_monitor_sink *sink)
 {
-    pp_monitor_gate++;
-    PP_CONTAINER_OF(sink, struct pp_monitor, sink)->doubts++;
+    PP_CONTAINER_OF(sink, struct monitor, sink)->doubts++;
+    review(sink);
 }
 
-struct pp_monitor *pp_monitor_enrol(const struct pinpool_monitor_component *component)
+/* The failure is set before the cache is emptied, so that no miss gets in behind. A doubt that
+   comes during the check counts too: the check may have overlooked what went away then. */
+static void test(struct monitor *monitor, unsigned doubts_before)
 {
-    for (struct pp_monitor *each = table; each < table + PP_COUNT_OF(table); each++) {
+    const char *failure = monitor->component->check();
+    bool had_failed =
+        atomic_exchange(&monitor->failure, failure ? pp_monitor_keep_reason(failure) : NULL);
+
+    if (!had_failed)
+        monitor->refusals = 0;
+    if (!had_failed && (failure || monitor->doubts != monitor->doubts_answered))
+        pp_report_distrust(bit_of(monitor));
+    monitor->doubts_answered = doubts_before;
+}
+
+/* The gate is lowered last, so other look-ups wait too. */
+static void answer(struct monitor *monitor, unsigned reviews, unsigned doubts)
+{
+    int count = (int)(reviews - monitor->reviews_answered);
+
+    if (count <= 0)
+        return;
+    if (monitor->users)
+        test(monitor, doubts);
+    monitor->reviews_answered = reviews;
+    pp_monitor_gate -= (unsigned)count;
+}
+
+static void retest(struct monitor *monitor)
+{
+    PP_NO_CANCELLATION;                  /* a test runs through other libraries' hooks */
+    unsigned reviews = monitor->reviews; /* later ones may concern a library that comes later */
+    unsigned doubts = monitor->doubts;
+    int saved_errno = errno;
+
+    pp_loader_consult(monitor->component->base.name);
+    pthread_mutex_lock(&lock);
+    answer(monitor, reviews, doubts);
+    const char *failure = monitor->failure;
+    pthread_mutex_unlock(&lock);
+    if (failure)
+        pp_monitor_warn(failure);
+    errno = saved_errno;
+}
+
+PP_NOINLINE void pp_monitor_wait_for_gate(void)
+{
+    uint32_t set = enrolled; /* one that has stopped can have asked for a last review */
+
+    pp_monitor_deliver_queued();
+    for (struct monitor *monitor; (monitor = take(&set));) {
+        if (monitor->reviews != monitor->reviews_answered)
+            retest(monitor);
+    }
+}
+
+/* A cause can go unnoticed, as a ring does. So the retests come quickly at first, and then rarely.
+ */
+void pp_monitor_note_refusal(const struct pp_monitor_stack *stack)
+{
+    uint32_t set = stack->members;
+
+    for (struct monitor *monitor; (monitor = take(&set));) {
+        unsigned count = monitor->failure ? ++monitor->refusals : 0;
+
+        if (count && (count % REFUSALS_BETWEEN_RETESTS == 0 || !(count & (count - 1))))
+            review(&monitor->sink);
+    }
+}
+
+/* Starting and stopping. */
+
+/* The monitor's place in the table, given to it at the first call. NULL if the table is full. */
+static struct monitor *enrol(const struct pinpool_monitor_component *component)
+{
+    for (struct monitor *each = table; each < table + PP_COUNT_OF(table); each++) {
         if (!each->component) {
             each->component = component;
-            each->sink =
-                (struct pinpool_monitor_sink){.hold = hold, .resume = resume, .doubt = doubt};
-            async |= component->is_quiet ? pp_monitor_bit(each) : 0;
-            enrolled |= pp_monitor_bit(each);
+            each->sink = (struct pinpool_monitor_sink){
+                .report = pp_report_change, .doubt = doubt, .review = review};
+            enrolled |= bit_of(each);
         }
         if (each->component == component)
             return each;
@@ -92,107 +202,108 @@ struct pp_monitor *pp_monitor_enrol(const struct pinpool_monitor_component *comp
     return NULL;
 }
 
-void pp_monitor_mark_running(struct pp_monitor *monitor)
+static void clean_up_if_none_runs(void)
 {
-    running |= pp_monitor_bit(monitor);
+    if (running)
+        return;
+    pp_event_thread_stop();
+    pp_mappings_close(&mappings);
+    pp_known_clear();
 }
 
-void pp_monitor_mark_stopped(struct pp_monitor *monitor)
+static int start(struct monitor *monitor, const struct pinpool_host *host)
 {
-    running &= ~pp_monitor_bit(monitor);
-    while (monitor->callers) /* a real-time thread that only yielded would never let them run */
-        PP_RAW(nanosleep, &(struct timespec){.tv_nsec = 50000});
+    if (monitor->component->is_quiet)
+        return pp_fail(-ENOTSUP, "the monitor %s hears of changes only after they have happened",
+                       monitor->component->base.name);
+    int error = running ? 0 : pp_mappings_open(&mappings);
+    if (error)
+        return error;
+    monitor->doubts_answered = monitor->doubts;
+    error = monitor->component->start(host, &monitor->sink);
+    running += !error;
+    clean_up_if_none_runs();
+    return error;
 }
 
-/* A failed monitor keeps the gate raised. That sends every hit to the slow path, which finds out
-   whether the pool still has a working monitor. */
-void pp_monitor_mark_failed(struct pp_monitor *monitor, const char *reason)
+static void stop(struct monitor *monitor)
 {
-    bool had_failed = atomic_exchange(&monitor->failure, reason);
+    if (monitor->component->stop)
+        monitor->component->stop();
+    pp_known_forget_monitors(bit_of(monitor));
+    answer(monitor, monitor->reviews, monitor->doubts);
+    monitor->failure = NULL;
+    running--;
+    clean_up_if_none_runs();
+}
 
-    if (reason && !had_failed) {
-        pp_monitor_gate++;
-        failed |= pp_monitor_bit(monitor);
-    } else if (!reason && had_failed) {
-        failed &= ~pp_monitor_bit(monitor);
-        pp_monitor_gate--;
+int pp_monitor_acquire(const struct pinpool_monitor_component *component,
+                       const struct pinpool_host *host, uint32_t *bit)
+{
+    int error = 0;
+
+    pp_loader_consult(component->base.name);
+    pthread_mutex_lock(&lock);
+    struct monitor *monitor = enrol(component);
+    if (!monitor)
+        error = pp_fail(-ENOSPC, "a process can use at most %d monitors", PP_MAX_COMPONENTS);
+    else if (!monitor->users)
+        error = start(monitor, host);
+    else if (monitor->failure)
+        review(&monitor->sink);
+    if (monitor && !error) {
+        monitor->users++;
+        *bit = bit_of(monitor);
     }
+    pthread_mutex_unlock(&lock);
+    return error;
 }
 
-uint32_t pp_monitors_enrolled(void)
+void pp_monitors_release(uint32_t set)
 {
-    return enrolled;
+    pthread_mutex_lock(&lock);
+    for (struct monitor *monitor; (monitor = take(&set));) {
+        if (--monitor->users == 0)
+            stop(monitor);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
-uint32_t pp_monitors_running(void)
+int pp_monitors_expect_events(void)
 {
-    return running;
+    if (pp_event_thread_runs())
+        return 0;
+    pthread_mutex_lock(&lock);
+    int error = pp_event_thread_start();
+    pthread_mutex_unlock(&lock);
+    return error;
 }
 
-uint32_t pp_monitors_working(uint32_t set)
+bool pp_monitors_watch(uint32_t set, uintptr_t start, uintptr_t end)
 {
-    return set & ~failed;
-}
-
-/* A monitor is in `failed` only while its part of the gate is raised. */
-bool pp_monitors_gate_is_passable(void)
-{
-    uint32_t set = failed;
-
-    return pp_monitor_gate == (unsigned)__builtin_popcount(set) && failed == set;
-}
-
-uint32_t pp_monitors_async(uint32_t set)
-{
-    return set & async;
-}
-
-bool pp_monitors_are_quiet(uint32_t set)
-{
-    set &= async;
-    for (const struct pp_monitor *monitor; (monitor = pp_monitors_take(&set));) {
-        if (!monitor->component->is_quiet())
+    for (const struct monitor *monitor; (monitor = take(&set));) {
+        if (monitor->component->watch && monitor->component->watch(start, end) != 0)
             return false;
     }
     return true;
 }
 
-/* Pairs with pp_monitor_mark_stopped(): either that sees this caller and waits, or this caller
-   sees that the monitor has stopped. */
-static bool enter(struct pp_monitor *monitor)
+const struct pp_mappings *pp_monitors_mappings(void)
 {
-    monitor->callers++;
-    return running & pp_monitor_bit(monitor);
+    return &mappings;
 }
 
-int pp_monitors_watch(uint32_t set, uintptr_t start, uintptr_t end)
+static void reset_in_child(void)
 {
-    int worst = 0;
-
-    for (struct pp_monitor *monitor; (monitor = pp_monitors_take(&set));) {
-        int error = enter(monitor) ? 0 : -ESHUTDOWN;
-
-        if (!error && monitor->component->watch)
-            error = monitor->component->watch(start, end);
-        monitor->callers--;
-        if (error && (!worst || worst == -EOPNOTSUPP))
-            worst = error;
-    }
-    return worst;
-}
-
-void pp_monitors_unwatch(uint32_t set, uintptr_t start, uintptr_t end)
-{
-    for (struct pp_monitor *monitor; (monitor = pp_monitors_take(&set));) {
-        if (enter(monitor) && monitor->component->unwatch)
-            monitor->component->unwatch(start, end);
-        monitor->callers--;
-    }
-}
-
-void pp_monitors_reset_in_child(void)
-{
+    pthread_mutex_init(&lock, NULL);
     memset(table, 0, sizeof table);
-    enrolled = running = failed = async = 0;
-    pp_monitor_gate = 0;
+    enrolled = running = 0;
+    pp_reports_reset_in_child();
+    pp_known_reset_in_child();
+}
+
+/* At load time, since releases can be reported to a pool that has no monitor. */
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    pp_fork_on_child(reset_in_child);
 }

@@ -60,19 +60,24 @@ __asm__(".pushsection .text\n"
         ".size pp_hook_entry, . - pp_hook_entry\n"
         ".popsection");
 
-uint8_t *pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
+struct pp_site pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
 {
     const uint32_t *mov = NULL;
 
     for (uint32_t *code = (uint32_t *)start; (const uint8_t *)(code + 1) <= end; code++) {
         if (*code == SVC && (number == PP_ANY_SYSCALL || (mov && code - mov <= FARTHEST_MOV)))
-            return (uint8_t *)code;
+            return (struct pp_site){(uint8_t *)code, (uint8_t *)code};
         if (*code == MOV_TO_X8(number))
             mov = code;
         else if ((*code & ~MOV_TO_X8(0xffff)) == 0 && (*code & MOV_TO_X8(0)) == MOV_TO_X8(0))
             mov = NULL; /* another call's number */
     }
-    return NULL;
+    return (struct pp_site){0};
+}
+
+bool pp_arch_is_unpatched(struct pp_site site)
+{
+    return *(const uint32_t *)site.at == SVC;
 }
 
 static uint32_t branch(const uint8_t *from, const uint8_t *to)
@@ -80,14 +85,14 @@ static uint32_t branch(const uint8_t *from, const uint8_t *to)
     return UINT32_C(0x14000000) | (uint32_t)(((uintptr_t)to - (uintptr_t)from) >> 2 & 0x3ffffff);
 }
 
-void pp_arch_write_stub(uint8_t *stub, const uint8_t *site)
+void pp_arch_write_stub(uint8_t *stub, struct pp_site site)
 {
     const uint32_t restore = 0xa8c17bf0; /* ldp x16, x30, [sp], #16 */
     const uint32_t code[] = {
         0xa9bf7bf0, /* stp x16, x30, [sp, #-16]! */
         0x580000f0, /* ldr x16, the address after this code */
         0xd63f0200, /* blr x16 */
-        restore,    SVC, branch(stub + 20, site + 4), restore, branch(stub + 28, site + 4),
+        restore,    SVC, branch(stub + 20, site.at + 4), restore, branch(stub + 28, site.at + 4),
     };
 
     memcpy(stub, code, sizeof code);

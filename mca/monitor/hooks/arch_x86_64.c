@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The site is the five-byte instruction before `syscall`, which the stub repeats. */
+/* The site is a five-byte instruction shortly before `syscall`. */
 #include "mca/monitor/hooks/arch.h"
 
 #include "mca/monitor/hooks/intercept.h"
@@ -78,7 +78,7 @@ __asm__(".pushsection .text\n"
         ".size pp_hook_entry, . - pp_hook_entry\n"
         ".popsection");
 
-uint8_t *pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
+struct pp_site pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
 {
     /* mov 8(%rsp), %r9 or mov $number, %eax; then syscall */
     uint8_t pattern[] = {0x4c, 0x8b, 0x4c, 0x24, 0x08, 0x0f, 0x05};
@@ -90,9 +90,14 @@ uint8_t *pp_arch_find_site(uint8_t *start, const uint8_t *end, long number)
     /* Much quicker than memmem, which matters over the whole of the loader. */
     for (; (start = memchr(start, pattern[0], (size_t)(end - start))); start++) {
         if ((size_t)(end - start) >= sizeof pattern && memcmp(start, pattern, sizeof pattern) == 0)
-            return start;
+            return (struct pp_site){start, start + SITE_SIZE};
     }
-    return NULL;
+    return (struct pp_site){0};
+}
+
+bool pp_arch_is_unpatched(struct pp_site site)
+{
+    return site.at[0] == 0xb8 && site.call[0] == 0x0f && site.call[1] == 0x05;
 }
 
 static uint8_t *emit(uint8_t *code, const void *bytes, size_t length)
@@ -101,11 +106,11 @@ static uint8_t *emit(uint8_t *code, const void *bytes, size_t length)
     return code + length;
 }
 
-void pp_arch_write_stub(uint8_t *stub, const uint8_t *site)
+void pp_arch_write_stub(uint8_t *stub, struct pp_site site)
 {
-    stub = emit(stub, site, SITE_SIZE);
+    stub = emit(stub, site.at, (size_t)(site.call - site.at));
     stub = emit(stub, "\x48\xb9", 2); /* movabs $..., %rcx */
-    stub = emit(stub, &(uintptr_t){(uintptr_t)site + SITE_SIZE}, sizeof(uintptr_t));
+    stub = emit(stub, &(uintptr_t){(uintptr_t)site.call}, sizeof(uintptr_t));
     stub = emit(stub, "\x49\xbb", 2); /* movabs $..., %r11 */
     stub = emit(stub, &(uintptr_t){(uintptr_t)pp_hook_entry}, sizeof(uintptr_t));
     emit(stub, "\x41\xff\xe3", 3); /* jmp *%r11 */

@@ -7,4 +7,5 @@ AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
 #endif
 ]])], [have_hooks=yes], [have_hooks=no])
 PP_COMPONENT([monitor], [hooks], [test "$have_hooks" = yes], [needs glibc on x86-64 or aarch64])
+PP_COMPONENT([monitor], [scan], [test "$have_hooks" = yes], [needs glibc on x86-64 or aarch64])
 AM_CONDITIONAL([HOOKS_X86_64], [test "$host_cpu" = x86_64])

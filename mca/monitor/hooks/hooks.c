@@ -4,8 +4,10 @@
  * and the thread library call munmap and madvise directly, within libc.
  *
  * libc.c finds the code to patch, patch.c patches it, intercept.c decides what each call means, and
- * peers.c gets along with other libraries' hooks. This file tests that the result works.
+ * peers.c gets along with other libraries' hooks. This file tests that the result works, and scan.c
+ * that nothing can go around it.
  */
+#include "mca/monitor/hooks/arrivals.h"
 #include "mca/monitor/hooks/intercept.h"
 #include "mca/monitor/hooks/libc.h"
 #include "mca/monitor/hooks/peers.h"
@@ -60,7 +62,7 @@ static void call_munmap(void)
 
 #define STEP(name) \
     { \
-        SYS_##name, call_##name, "its self-test failed: " #name " bypasses the hook" \
+        SYS_##name, call_##name, "another library has taken " #name " over, and bypasses our hook" \
     }
 
 static const char *self_test(void)
@@ -77,7 +79,7 @@ static const char *self_test(void)
         if (!pp_intercept_sees(steps[i].number, steps[i].provoke) && !failure)
             failure = steps[i].failure;
         if (scratch == MAP_FAILED)
-            return "its self-test failed: out of memory";
+            return "there is no memory for a test of the hooks";
     }
     return failure;
 }
@@ -101,6 +103,7 @@ static const char *check(void)
     int saved_errno = errno;
     const char *failure = hook_and_test();
 
+    pp_arrivals_note_gap();
     errno = saved_errno;
     return failure;
 }
@@ -127,7 +130,6 @@ static int start(const struct pinpool_host *host, struct pinpool_monitor_sink *g
     if (!pp_libc_is_located())
         return host->fail(-ENOTSUP, "the program does not use glibc as a shared library");
     sink = given_sink;
-    pp_intercept_on_mprotect(pp_libc_note_rights);
     pp_intercept_set_sink(sink);
     const char *failure = check();
     if (!failure)

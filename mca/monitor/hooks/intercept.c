@@ -6,12 +6,16 @@
  * If the address stays mapped, as after madvise or MAP_FIXED, the end is the call's return. If the
  * address is given up, as by munmap, it may belong to another thread by then, and a second report
  * would retire that thread's new registrations. The end is then the call that maps the address
- * again, which is why all new memory is reported. That also catches an unmap that bypassed libc.
+ * again, which is why all new memory is reported.
  */
 #include "mca/monitor/hooks/intercept.h"
 
+#include "mca/monitor/hooks/arrivals.h"
+#include "mca/monitor/hooks/libc.h"
 #include "opal/sys/mappings/mappings.h"
 #include "opal/sys/mappings/raw_syscall.h"
+#include "opal/sys/page_locks.h"
+#include "opal/sys/rings.h"
 #include "opal/util/compiler.h"
 #include "opal/util/fork.h"
 #include "opal/util/pages.h"
@@ -28,14 +32,27 @@
 typedef struct pinpool_monitor_sink sink_t;
 
 __attribute__((used)) const bool pp_intercepted[PP_SYSCALL_LIMIT] = {
-    [SYS_mmap] = true,     [SYS_munmap] = true,          [SYS_mremap] = true,
-    [SYS_madvise] = true,  [SYS_process_madvise] = true, [SYS_brk] = true,
-    [SYS_shmat] = true,    [SYS_shmdt] = true,           [SYS_remap_file_pages] = true,
-    [SYS_mprotect] = true,
+    [SYS_mmap] = true,       [SYS_munmap] = true,          [SYS_mremap] = true,
+    [SYS_madvise] = true,    [SYS_process_madvise] = true, [SYS_brk] = true,
+    [SYS_shmat] = true,      [SYS_shmdt] = true,           [SYS_remap_file_pages] = true,
+    [SYS_mprotect] = true,   [SYS_pkey_mprotect] = true,   [SYS_io_uring_setup] = true,
+    [SYS_mlock] = true,      [SYS_mlock2] = true,          [SYS_munlock] = true,
+    [SYS_munlockall] = true,
 };
 
+static bool is_about_locks(long number)
+{
+    return number == SYS_mlock || number == SYS_mlock2 || number == SYS_munlock ||
+           number == SYS_munlockall;
+}
+
+bool pp_intercept_must_see(int number)
+{
+    return number < 0 || number >= PP_SYSCALL_LIMIT ||
+           (pp_intercepted[number] && !is_about_locks(number));
+}
+
 static sink_t *_Atomic current_sink;
-static _Atomic pp_note_rights_fn note_rights;
 
 static PP_THREAD_LOCAL volatile long awaited_number = -1;
 
@@ -50,22 +67,9 @@ __attribute__((constructor(102))) static void prepare_for_fork(void)
     pp_fork_on_child(disarm);
 }
 
-void pp_intercept_on_mprotect(pp_note_rights_fn note)
-{
-    note_rights = note;
-}
-
 void pp_intercept_set_sink(sink_t *sink)
 {
     current_sink = sink;
-}
-
-void pp_intercept_report(uintptr_t start, uintptr_t end)
-{
-    sink_t *sink = current_sink;
-
-    if (sink)
-        sink->report(pp_page_ceiling(start), pp_page_ceiling(end), PINPOOL_CHANGE_REPLACE);
 }
 
 bool pp_intercept_sees(long number, void (*provoke)(void))
@@ -83,13 +87,28 @@ static long make_call(long number, const long *arguments)
                           arguments[4], arguments[5]);
 }
 
+static uintptr_t untagged(uintptr_t address)
+{
+#ifdef __aarch64__
+    address &= UINTPTR_MAX >> 8; /* the kernel ignores a pointer's tag */
+#endif
+    return address;
+}
+
+/* For a call that unmaps or replaces the range, where there may be code. */
+static long call_that_unmaps(long number, const long *arguments, uintptr_t start, uintptr_t length)
+{
+    pp_arrivals_before_unmap(start, start + length);
+    long result = make_call(number, arguments);
+    pp_arrivals_after_unmap(start, start + length);
+    return result;
+}
+
 /* The kernel refuses a start within a page, and a range that wraps comes out empty. */
 static void report(sink_t *sink, uintptr_t start, uintptr_t length, enum pinpool_change change)
 {
-#ifdef __aarch64__
-    start &= UINTPTR_MAX >> 8; /* the kernel ignores a pointer's tag */
-#endif
-    if (start == pp_page_floor(start))
+    start = untagged(start);
+    if (sink && start == pp_page_floor(start))
         sink->report(start, pp_page_ceiling(start + length), change);
 }
 
@@ -118,7 +137,8 @@ static long call_between_reports(sink_t *sink, long number, const long *argument
                                  enum pinpool_change change)
 {
     /* Only remap_file_pages accepts a start within a page, which it rounds down. */
-    uintptr_t start = number == SYS_madvise ? (uintptr_t)arguments[0] : pp_page_floor(arguments[0]);
+    uintptr_t start =
+        number == SYS_remap_file_pages ? pp_page_floor(arguments[0]) : (uintptr_t)arguments[0];
 
     report(sink, start, arguments[1], change);
     long result = make_call(number, arguments);
@@ -145,9 +165,13 @@ static long on_mmap(sink_t *sink, const long *arguments)
 
     if (flags & MAP_FIXED)
         report(sink, arguments[0], length, PINPOOL_CHANGE_REPLACE);
-    long result = make_call(SYS_mmap, arguments);
-    if (!pp_raw_failed(result))
-        report(sink, result, length, kind_of_new_mapping(arguments, result));
+    long result = flags & MAP_FIXED ? call_that_unmaps(SYS_mmap, arguments, arguments[0], length)
+                                    : make_call(SYS_mmap, arguments);
+    if (pp_raw_failed(result))
+        return result;
+    report(sink, result, length, kind_of_new_mapping(arguments, result));
+    if ((arguments[2] & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
+        pp_arrivals_note_code(result, result + length, true);
     return result;
 }
 
@@ -162,9 +186,11 @@ static long on_mremap(sink_t *sink, const long *arguments)
     uintptr_t kept = may_move ? 0 : PP_MIN(old_length, new_length);
 
     report(sink, old_start + kept, old_length - kept, PINPOOL_CHANGE_REPLACE);
-    if (flags & MREMAP_FIXED)
+    if (flags & MREMAP_FIXED) {
         report(sink, arguments[4], new_length, PINPOOL_CHANGE_REPLACE);
-    long result = make_call(SYS_mremap, arguments);
+        pp_arrivals_before_unmap(arguments[4], arguments[4] + new_length);
+    }
+    long result = call_that_unmaps(SYS_mremap, arguments, old_start + kept, old_length - kept);
     if (pp_raw_failed(result))
         return result;
     report(sink, result + kept, new_length - kept, PINPOOL_CHANGE_REPLACE);
@@ -177,7 +203,7 @@ static long on_brk(sink_t *sink, const long *arguments)
 {
     uintptr_t wanted_end = pp_page_ceiling(arguments[0]);
 
-    if (!wanted_end)
+    if (!wanted_end || !sink)
         return make_call(SYS_brk, arguments);
     uintptr_t old_end = pp_page_ceiling(PP_RAW(brk, 0));
     sink->report(wanted_end, old_end, PINPOOL_CHANGE_REPLACE);
@@ -203,7 +229,7 @@ static bool report_if_in_segment(const struct pp_mapping *mapping, void *context
 /* Neither call names a length, and an attachment may be in several pieces. */
 static void report_segment(sink_t *sink, uintptr_t start)
 {
-    if (pp_mappings_each(report_if_in_segment, &(struct segment){sink, start}) != 0)
+    if (sink && pp_mappings_each(report_if_in_segment, &(struct segment){sink, start}) != 0)
         sink->report(pp_page_floor(start), UINTPTR_MAX, PINPOOL_CHANGE_REPLACE);
 }
 
@@ -212,7 +238,7 @@ static long on_shmat(sink_t *sink, const long *arguments)
     long result = make_call(SYS_shmat, arguments);
     struct shmid_ds segment = {0};
 
-    if (pp_raw_failed(result))
+    if (pp_raw_failed(result) || !sink)
         return result;
     /* shmctl is quicker than reading the mappings, but its size is not rounded up to huge pages.
        That will do unless the segment replaces something. */
@@ -237,19 +263,57 @@ static long on_process_madvise(sink_t *sink, const long *arguments)
     return result;
 }
 
-/* Whoever patches libc after us must make it writable first. */
-static long on_mprotect(sink_t *sink, const long *arguments)
+/* A cached registration must not outlive a right that the program has taken away. A protection key
+   can take any right away, at any time. */
+static long on_mprotect(sink_t *sink, long number, const long *arguments)
 {
-    uintptr_t start = arguments[0];
+    const long read_write = PROT_READ | PROT_WRITE;
+    uintptr_t start = untagged(arguments[0]);
     uintptr_t end = pp_page_ceiling(start + arguments[1]);
-    long result = make_call(SYS_mprotect, arguments);
-    pp_note_rights_fn note = note_rights;
+    long rights = arguments[2];
+    bool has_key = number == SYS_pkey_mprotect && (int)arguments[3] > 0;
+    long result = (rights & read_write) == read_write && !has_key
+                      ? make_call(number, arguments)
+                      : call_between_reports(sink, number, arguments, PINPOOL_CHANGE_REPLACE);
 
-    if (result == 0 && note && note(start, end, arguments[2] & PROT_WRITE) && sink)
+    if (result != 0)
+        return result;
+    /* Whoever patches libc after us must make it writable first. */
+    if (pp_libc_note_rights(start, end, rights & PROT_WRITE) && sink)
         sink->doubt(sink);
+    if ((rights & PROT_EXEC) && start < end && !pp_libc_has(start))
+        pp_arrivals_note_code(start, end, false);
     return result;
 }
 
+static long on_io_uring_setup(const long *arguments)
+{
+    enum { FLAGS = 2 }; /* the place of that word in struct io_uring_params */
+    long result = make_call(SYS_io_uring_setup, arguments);
+
+    if (!pp_raw_failed(result) && !pp_rings_is_making_own()) {
+        pp_rings_note_foreign(((const uint32_t *)arguments[1])[FLAGS]);
+        pp_arrivals_note_ring();
+    }
+    return result;
+}
+
+/* Where pinning is locking, the program's munlock() ends a pin. */
+static long on_lock_call(sink_t *sink, long number, const long *arguments)
+{
+    bool is_for_all = number == SYS_munlockall;
+    uintptr_t start = is_for_all ? 0 : pp_page_floor(untagged(arguments[0]));
+    uintptr_t end = is_for_all ? pp_page_floor(UINTPTR_MAX)
+                               : pp_page_ceiling(untagged(arguments[0]) + arguments[1]);
+    bool undid_ours = false;
+    long result = pp_page_locks_pass_call(number, arguments, start, end, &undid_ours);
+
+    if (undid_ours)
+        report(sink, start, end - start, PINPOOL_CHANGE_DISCARD);
+    return result;
+}
+
+/* The sink is NULL while no pool needs the hooks. */
 static long dispatch(sink_t *sink, long number, const long *arguments)
 {
     switch (number) {
@@ -263,9 +327,14 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
         return on_shmat(sink, arguments);
     case SYS_process_madvise:
         return on_process_madvise(sink, arguments);
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return on_mprotect(sink, number, arguments);
+    case SYS_io_uring_setup:
+        return on_io_uring_setup(arguments);
     case SYS_munmap:
         report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_UNMAP);
-        break;
+        return call_that_unmaps(number, arguments, arguments[0], arguments[1]);
     case SYS_madvise:
         if (discards((int)arguments[2]))
             return call_between_reports(sink, number, arguments, PINPOOL_CHANGE_DISCARD);
@@ -274,24 +343,21 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
         if (arguments[0]) /* the self-test's call need not read all the mappings */
             report_segment(sink, arguments[0]);
         break;
-    default: /* remap_file_pages */
+    case SYS_remap_file_pages:
         return call_between_reports(sink, number, arguments, PINPOOL_CHANGE_REPLACE);
+    default:
+        return on_lock_call(sink, number, arguments);
     }
     return make_call(number, arguments);
 }
 
 __attribute__((used)) long pp_intercept(long number, const long arguments[6])
 {
-    sink_t *sink = current_sink;
+    int saved_errno = errno;
 
     if (number == awaited_number)
         awaited_number = -1;
-    if (number == SYS_mprotect)
-        return on_mprotect(sink, arguments);
-    if (!sink)
-        return make_call(number, arguments);
-    int saved_errno = errno;
-    long result = dispatch(sink, number, arguments);
+    long result = dispatch(current_sink, number, arguments);
     errno = saved_errno;
     return result;
 }

@@ -4,6 +4,7 @@
 #include "mca/monitor/hooks/arch.h"
 #include "mca/monitor/hooks/intercept.h"
 #include "mca/monitor/hooks/patch.h"
+#include "opal/sys/mappings/objects.h"
 #include "opal/util/compiler.h"
 
 #include <dlfcn.h>
@@ -34,36 +35,20 @@ static struct function {
     {.name = "shmdt", .number = SYS_shmdt},
     {.name = "remap_file_pages", .number = SYS_remap_file_pages},
     {.name = "mprotect", .number = SYS_mprotect},
+    {.name = "pkey_mprotect", .number = SYS_pkey_mprotect},
+    {.name = "mlock", .number = SYS_mlock},
+    {.name = "mlock2", .number = SYS_mlock},
+    {.name = "mlock2", .number = SYS_mlock2},
+    {.name = "munlock", .number = SYS_munlock},
+    {.name = "munlockall", .number = SYS_munlockall},
 };
 static struct function *const functions_end = functions + PP_COUNT_OF(functions);
 
-/* The loader has private copies of mmap and munmap, with no symbols, so all its code is searched.
- */
-static struct {
-    uint8_t *code;
-    size_t length;
-    bool searched;
-    struct pp_sites unpatched;
-} loader;
-
-static bool is_located;
-
-static int find_loader_code(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    if (object->dlpi_addr != _r_debug.r_ldbase)
-        return 0;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-        if (segment->p_type == PT_LOAD && segment->p_flags == (PF_R | PF_X) &&
-            segment->p_filesz > loader.length) {
-            loader.code = (uint8_t *)(object->dlpi_addr + segment->p_vaddr);
-            loader.length = segment->p_filesz;
-        }
-    }
-    return 1;
-}
+/* Before glibc 2.34 the thread library is a file of its own. It maps through libc, but has one call
+   of unknown number, for setuid() and its kin. */
+static struct pp_object_code libc_code;
+static struct pp_object_code threads_code;
+static struct pp_object_code loader_code;
 
 /* At load time, since later a lock would be held. The names are looked up through libc's own
    handle, past any library that interposes them. */
@@ -71,30 +56,45 @@ __attribute__((constructor)) static void locate(void)
 {
     void *libc = dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD);
 
-    if (libc) {
-        for (struct function *each = functions; each < functions_end; each++)
-            each->entry = dlsym(libc, each->name);
-        dlclose(libc);
-        dl_iterate_phdr(find_loader_code, NULL);
+    if (!libc)
+        return;
+    for (struct function *each = functions; each < functions_end; each++)
+        each->entry = dlsym(libc, each->name);
+    dlclose(libc);
+    libc_code = pp_object_code_at((uintptr_t)functions[0].entry);
+    loader_code = pp_object_code_at(_r_debug.r_brk);
+#if !__GLIBC_PREREQ(2, 34)
+    void *threads = dlopen(LIBPTHREAD_SO, RTLD_LAZY | RTLD_NOLOAD);
+    if (threads) {
+        threads_code = pp_object_code_at((uintptr_t)dlsym(threads, "pthread_create"));
+        dlclose(threads);
     }
-    is_located = libc;
+#endif
 }
 
 bool pp_libc_is_located(void)
 {
-    return is_located;
+    return libc_code.start && loader_code.start;
 }
 
+bool pp_libc_has(uintptr_t address)
+{
+    return pp_object_code_has(&libc_code, address) || pp_object_code_has(&threads_code, address) ||
+           pp_object_code_has(&loader_code, address);
+}
+
+/* The loader has private copies of these calls, with no symbols, so all its code is searched. */
 static int hook_loader(void)
 {
-    if (!loader.searched && loader.code) {
-        pp_sites_find(&loader.unpatched, loader.code, loader.length, SYS_mmap);
-        pp_sites_find(&loader.unpatched, loader.code, loader.length, SYS_munmap);
-    }
-    loader.searched = true;
-    int error = pp_sites_patch(&loader.unpatched);
-    if (!error)
-        loader.unpatched.count = 0;
+    static const long numbers[] = {SYS_mmap, SYS_munmap, SYS_mprotect};
+    static bool is_hooked;
+    struct pp_sites sites = {0};
+
+    for (size_t i = 0; !is_hooked && i < PP_COUNT_OF(numbers); i++)
+        pp_sites_find(&sites, (uint8_t *)loader_code.start, loader_code.end - loader_code.start,
+                      numbers[i]);
+    int error = pp_sites_patch(&sites);
+    is_hooked = !error;
     return error;
 }
 

@@ -8,6 +8,8 @@
 
 /* False if libc is not a shared glibc. The other calls must not be made then. */
 bool pp_libc_is_located(void);
+/* Whether the address lies in the code of libc or of the loader. */
+bool pp_libc_has(uintptr_t address);
 /* Hooks every site that is not patched yet. Returns 0 or a negative errno. */
 int pp_libc_hook(void);
 /* Whether the functions differ from what pp_libc_hook() left. */

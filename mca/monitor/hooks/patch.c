@@ -2,7 +2,6 @@
 /* System calls are raw here, since the functions that would make them are being changed. */
 #include "mca/monitor/hooks/patch.h"
 
-#include "mca/monitor/hooks/arch.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/compiler.h"
 #include "opal/util/pages.h"
@@ -15,17 +14,10 @@
 
 _Static_assert((PP_MAX_SITES * PP_STUB_SIZE) <= 4096, "the stubs fit the smallest page");
 
-/* A page of stubs can never be unmapped once a site leads to it. So after a patch that failed half
-   way, the next try goes on with the same page. */
-static struct {
-    struct pp_sites sites;
-    uint8_t *stubs;
-} latest;
-
-static bool contains(const struct pp_sites *sites, const uint8_t *site)
+static bool contains(const struct pp_sites *sites, struct pp_site site)
 {
     for (size_t i = 0; i < sites->count; i++) {
-        if (sites->items[i] == site)
+        if (sites->items[i].at == site.at)
             return true;
     }
     return false;
@@ -35,15 +27,27 @@ void pp_sites_find(struct pp_sites *sites, uint8_t *start, size_t length, long n
 {
     const uint8_t *end = start + length;
 
-    for (uint8_t *site; sites->count < PP_MAX_SITES && start < end; start = site + SITE_ALIGNMENT) {
-        site = pp_arch_find_site(start, end, number);
-        if (!site)
+    while (sites->count < PP_MAX_SITES && start < end) {
+        struct pp_site site = pp_arch_find_site(start, end, number);
+
+        if (!site.at)
             return;
         if (!contains(sites, site))
             sites->items[sites->count++] = site;
         if (number == PP_ANY_SYSCALL)
             return; /* syscall() has one site; a second would be in the next function */
+        start = site.at + SITE_ALIGNMENT;
     }
+}
+
+bool pp_sites_add(struct pp_sites *sites, uint8_t *at, uint8_t *call)
+{
+    const struct pp_site site = {at, call};
+
+    if (sites->count == PP_MAX_SITES || !pp_arch_is_unpatched(site))
+        return false;
+    sites->items[sites->count++] = site;
+    return true;
 }
 
 /* A page at the hint, or wherever else the kernel puts it, if that is within reach. */
@@ -110,31 +114,24 @@ static uint8_t *map_page_near(uintptr_t start, uintptr_t end)
     return page ? page : map_page_beside(start, end, true);
 }
 
-static bool has_stubs_for(const struct pp_sites *sites)
-{
-    for (size_t i = 0; i < sites->count; i++) {
-        if (!contains(&latest.sites, sites->items[i]))
-            return false;
-    }
-    return true;
-}
-
-static int write_stubs(const struct pp_sites *sites, uintptr_t start, uintptr_t end)
+/* The page of stubs can never be unmapped once a site leads to it. */
+static int redirect_all(const struct pp_sites *sites, uintptr_t start, uintptr_t end)
 {
     uint8_t *stubs = map_page_near(start, end);
+    size_t done = 0;
 
     if (!stubs)
         return -ENOMEM;
     for (size_t i = 0; i < sites->count; i++)
         pp_arch_write_stub(stubs + i * PP_STUB_SIZE, sites->items[i]);
     int error = (int)PP_RAW(mprotect, stubs, pp_page_size, PROT_READ | PROT_EXEC);
-    if (error) {
-        PP_RAW(munmap, stubs, pp_page_size);
-        return error;
+    while (!error && done < sites->count) {
+        error = pp_arch_redirect(sites->items[done].at, stubs + done * PP_STUB_SIZE);
+        done += !error;
     }
-    latest.sites = *sites;
-    latest.stubs = stubs;
-    return 0;
+    if (!done)
+        PP_RAW(munmap, stubs, pp_page_size);
+    return error;
 }
 
 int pp_sites_patch(const struct pp_sites *sites)
@@ -145,18 +142,13 @@ int pp_sites_patch(const struct pp_sites *sites)
     if (!sites->count)
         return 0;
     for (size_t i = 0; i < sites->count; i++) {
-        start = PP_MIN(start, pp_page_floor((uintptr_t)sites->items[i]));
-        end = PP_MAX(end, pp_page_ceiling((uintptr_t)sites->items[i] + LONGEST_SITE));
+        start = PP_MIN(start, pp_page_floor((uintptr_t)sites->items[i].at));
+        end = PP_MAX(end, pp_page_ceiling((uintptr_t)sites->items[i].at + LONGEST_SITE));
     }
-    int error = has_stubs_for(sites) ? 0 : write_stubs(sites, start, end);
-    if (!error)
-        error = (int)PP_RAW(mprotect, start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC);
+    int error = (int)PP_RAW(mprotect, start, end - start, PROT_READ | PROT_WRITE | PROT_EXEC);
     if (error)
         return error;
-    for (size_t i = 0; !error && i < latest.sites.count; i++) {
-        if (contains(sites, latest.sites.items[i]))
-            error = pp_arch_redirect(latest.sites.items[i], latest.stubs + i * PP_STUB_SIZE);
-    }
+    error = redirect_all(sites, start, end);
     /* This also interrupts every core that runs our threads, which makes it fetch the new code. */
     PP_RAW(mprotect, start, end - start, PROT_READ | PROT_EXEC);
     return error;

@@ -2,70 +2,130 @@
 #include "mca/monitor/hooks/peers.h"
 
 #include "mca/monitor/hooks/intercept.h"
+#include "mca/monitor/hooks/patch.h"
+#include "opal/sys/code/sites.h"
 #include "opal/sys/mappings/objects.h"
-#include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/compiler.h"
+#include "opal/util/fork.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
 
-#define UCM_LIBRARY "libucm.so.0"
+/* The lock orders the hooking. The list only grows, so it is read without the lock. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pp_object_code hooked[16];
+static _Atomic size_t hooked_count;
 
-/* From UCX's stable interface, ucm/api/ucm.h. Without NO_INSTALL, subscribing would make UCX patch
-   libc, perhaps over Open MPI's patch. We avoid UCX's event for all unmapping: in UCX 1.13, a
-   handler of that event can overwrite the register that holds MREMAP_FIXED's target address. */
-enum { UCM_EVENT_SBRK = 1 << 5, UCM_EVENT_BRK = 1 << 7, UCM_EVENT_FLAG_NO_INSTALL = 1 << 24 };
-enum { BEFORE_THE_CALL = -1 };
-struct ucm_break_event {
-    void *result;
-    uintptr_t argument; /* sbrk's increment, or brk's address */
-};
-typedef void (*ucm_handler)(int type, const struct ucm_break_event *event, void *context);
+static atomic_bool covers_brk;
 
-static void on_ucx_break(int type, const struct ucm_break_event *event, void *context)
+static bool is_named(const char *path, const char *prefix)
 {
-    uintptr_t old_end = PP_RAW(brk, 0);
-    uintptr_t new_end = event->argument + (type == UCM_EVENT_SBRK ? old_end : 0);
-
-    (void)context;
-    /* Growth too: a miss may have pinned the old pages between the last report and the shrinking.
-     */
-    if (event->argument)
-        pp_intercept_report(PP_MIN(old_end, new_end), PP_MAX(old_end, new_end));
+    return strncmp(basename(path), prefix, strlen(prefix)) == 0;
 }
 
-static atomic_bool subscribed_to_ucx;
-static atomic_bool has_ucx;
-static atomic_bool has_open_mpi;
-
-/* Like our patches, the subscription is for good, so the handle stays open. If two threads
-   subscribe at once, each brk is reported twice, which does no harm. */
-static bool subscribe_to_ucx(void)
+bool pp_is_peer(const char *path)
 {
-    void *ucm = dlopen(UCM_LIBRARY, RTLD_LAZY | RTLD_NOLOAD);
-    int8_t (*subscribe)(int events, int priority, ucm_handler handler, void *context) =
-        ucm ? dlsym(ucm, "ucm_set_event_handler") : NULL;
+    return is_named(path, "liburing") || is_named(path, "libucm");
+}
 
-    return subscribe && subscribe(UCM_EVENT_SBRK | UCM_EVENT_BRK | UCM_EVENT_FLAG_NO_INSTALL,
-                                  BEFORE_THE_CALL, on_ucx_break, NULL) == 0;
+bool pp_peer_is_hooked(uintptr_t address)
+{
+    for (size_t i = 0; i < hooked_count; i++) {
+        if (pp_object_code_has(&hooked[i], address))
+            return true;
+    }
+    return false;
+}
+
+struct plan {
+    struct pp_object_code code;
+    uintptr_t base;
+    bool is_liburing;
+    bool is_complete;
+    struct pp_sites sites;
+};
+
+static bool add_to_plan(const struct pp_call_site *call, void *context)
+{
+    struct plan *plan = context;
+    uintptr_t address = plan->base + call->address;
+    bool on_own_memory =
+        plan->is_liburing &&
+        (call->number == SYS_mmap || call->number == SYS_munmap || call->number == SYS_madvise);
+
+    if (pp_intercept_must_see(call->number) && !on_own_memory)
+        plan->is_complete =
+            call->lead >= 0 && pp_object_code_has(&plan->code, address) &&
+            pp_sites_add(&plan->sites, (uint8_t *)address - call->lead, (uint8_t *)address);
+    return plan->is_complete;
+}
+
+static bool hook(const char *path, struct plan *plan)
+{
+    if (pp_peer_is_hooked(plan->code.start))
+        return true;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    int error = pp_find_call_sites(fd, add_to_plan, plan);
+    close(fd);
+    if (error || !plan->is_complete || hooked_count == PP_COUNT_OF(hooked) ||
+        pp_sites_patch(&plan->sites) != 0)
+        return false;
+    hooked[hooked_count] = plan->code;
+    hooked_count++;
+    return true;
+}
+
+/* dlopen() waits for a thread that is still loading the file. Like our patches, the handle is for
+   good. */
+bool pp_peer_hook(const char *path)
+{
+    void *handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    struct link_map *object;
+
+    if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, &object) != 0)
+        return false;
+    struct plan plan = {.code = pp_object_code_at((uintptr_t)object->l_ld),
+                        .base = object->l_addr,
+                        .is_liburing = is_named(path, "liburing"),
+                        .is_complete = true};
+    pthread_mutex_lock(&lock);
+    bool is_hooked = hook(strchr(path, '/') ? path : object->l_name, &plan);
+    pthread_mutex_unlock(&lock);
+    return is_hooked;
 }
 
 static void look_for_peers(void)
 {
-    has_open_mpi = pp_object_is_loaded("libopen-pal");
-    has_ucx = pp_object_is_loaded("libucm");
-    if (has_ucx && !subscribed_to_ucx && subscribe_to_ucx())
-        subscribed_to_ucx = true;
-}
+    static atomic_bool ucx_is_hooked;
+    bool has_ucx = pp_object_is_loaded("libucm.so");
 
-__attribute__((constructor)) static void become_loader_client(void)
-{
-    static struct pp_loader_client client = {.name = "hooks", .consult = look_for_peers};
-
-    pp_loader_add_client(&client);
+    if (has_ucx && !ucx_is_hooked)
+        ucx_is_hooked = pp_peer_hook("libucm.so.0");
+    covers_brk = has_ucx ? ucx_is_hooked
+                         : pp_object_is_loaded("libopen-pal") || pp_object_is_loaded("libfabric");
 }
 
 bool pp_peers_cover_brk(void)
 {
-    return has_ucx ? subscribed_to_ucx : has_open_mpi;
+    return covers_brk;
+}
+
+static void reset_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL);
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+    static struct pp_loader_client client = {.name = "hooks", .consult = look_for_peers};
+
+    pp_loader_add_client(&client);
+    pp_fork_on_child(reset_in_child);
 }

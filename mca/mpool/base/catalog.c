@@ -15,9 +15,7 @@ static const struct pinpool_component *const components[] = {PP_BUILT_COMPONENTS
 
 static const struct pinpool_param params[] = {
     {"mpi_leave_pinned", PINPOOL_PARAM_BOOL, "auto",
-     "Keep released registrations pinned for reuse; auto does so wherever a monitor works", NULL},
-    {"monitor_strict", PINPOOL_PARAM_BOOL, "false",
-     "Ask the kernel on every hit, for runtimes that map and unmap without libc", NULL},
+     "Keep released registrations pinned for reuse; auto does so wherever that is safe", NULL},
     {"mpool_base_max_registered", PINPOOL_PARAM_SIZE, "auto",
      "The bytes that the node may register; stands in for RAM and the translation table", NULL},
     {"mpool_base_local_size", PINPOOL_PARAM_COUNT, "auto",
@@ -51,6 +49,9 @@ static const struct pinpool_param params[] = {
      "Let this user and root read the pool's counters, as pinpool-top does", NULL},
     {"mpool_base_thread_index_limit", PINPOOL_PARAM_COUNT, "8000000",
      "The registrations that one thread can find without a lock", NULL},
+    {"mpool_base_trusted_peers", PINPOOL_PARAM_BOOL, "false",
+     "Keep and share registrations that have a remote right, so that their keys outlive a release",
+     NULL},
     {0},
 };
 

@@ -65,7 +65,7 @@ int pinpool_submit(pinpool_channel_t *channel, const void *addr, size_t length, 
                     flags & PP_FLAGS_THAT_NEED_A_PIN);
     if (error || (error = enter(channel)))
         return error;
-    pp_pool_translate_device_bits(channel->pool, &request);
+    pp_pool_adjust_request(channel->pool, &request);
     error = pp_cache_try_acquire(channel->view, &request, &lease);
     if (error)
         error = add_job(channel, &request, error == -EBUSY ? PP_LIKELY_HITS : PP_MISSES, context);
@@ -123,18 +123,16 @@ int pinpool_cancel(pinpool_channel_t *channel, const void *context)
 /* A job whose pages have changed since its pin goes back to the threads. */
 static struct pp_job *take_fresh_job(pinpool_channel_t *channel)
 {
-    const struct pp_pool *pool = channel->pool;
-
     if (pp_list_is_empty(&channel->finished))
         return NULL;
-    if (!pp_monitor_has_caught_up(pool->monitors)) {
+    if (!pp_monitor_has_caught_up()) {
         channel->is_behind = true;
         return NULL;
     }
     while (!pp_list_is_empty(&channel->finished)) {
         struct pp_job *job = PP_JOB_OF(pp_list_take_first(&channel->finished));
 
-        if (!job->lease || pp_tripwire_is_intact(&job->wire, pool->cache))
+        if (!job->lease || pp_tripwire_is_intact(&job->wire, job->lease))
             return job;
         job->request.which_try = PP_FIRST_TRY;
         pp_list_append(&channel->lanes[PP_MISSES], &job->link);

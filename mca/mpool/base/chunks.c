@@ -183,7 +183,7 @@ int pp_pool_create_allocator(struct pp_pool *pool, const struct pp_mca *mca,
                                              .unpin = unpin_everywhere,
                                              .hugetlb = pp_mca_number(mca, "mpool_base_hugetlb")};
 
-    pool->chunk_rights = PINPOOL_ALL_RIGHTS;
+    pool->chunk_rights = pool->guards_keys ? PINPOOL_LOCAL_WRITE : PINPOOL_ALL_RIGHTS;
     pool->share_bytes = share.bytes;
     pool->owner_only = config->owner_only;
     return pp_allocator_create(&owner, &pool->allocator);

@@ -86,6 +86,8 @@ static int open_component(struct pp_pool *pool, const struct pp_mca *mca,
         return error;
     pool->pin_name = component->name;
     pool->is_on_verbs = strcmp(component->name, "verbs") == 0;
+    pool->has_no_keys =
+        strcmp(component->name, "uring") == 0 || strcmp(component->name, "mlock") == 0;
     return 0;
 }
 

@@ -79,12 +79,14 @@ struct pp_live_pool {
     uint64_t refusal_time; /* 0 if there was none */
     char refusal[400];
     struct pp_counters counters;
+    char why_not_caching[320];
 };
 
 _Static_assert(sizeof(struct pp_live_header) == PP_LIVE_CELL, "the format is fixed");
 _Static_assert(sizeof(struct pp_live_thread) == PP_LIVE_CELL, "the format is fixed");
 _Static_assert(offsetof(struct pp_live_pool, counters) == 768, "the format is fixed");
 _Static_assert(offsetof(struct pp_live_pool, counters.needed_bytes) == 944, "the format is fixed");
+_Static_assert(offsetof(struct pp_live_pool, why_not_caching) == 960, "the format is fixed");
 _Static_assert(sizeof(struct pp_live_pool) <= PP_LIVE_POOL_SIZE, "the format is fixed");
 
 static inline uint64_t pp_live_misses(const struct pp_counters *counters)

@@ -12,21 +12,36 @@
 #include <inttypes.h>
 #include <string.h>
 
+const char *pp_pool_why_not_caching(const struct pp_pool *pool)
+{
+    return pool->why_never_caching ? pool->why_never_caching : pp_monitor_why_not(pool->monitors);
+}
+
+/* A pool that pins by mlock() needs the hooks in any case, to see the program's own locks. */
 static int start_monitors(struct pp_pool *pool, const struct pp_mca *mca)
 {
-    static const struct pp_receiver receiver = {pp_rcache_invalidate, pp_rcache_try_invalidate};
+    static const struct pp_receiver receiver = {pp_rcache_invalidate, pp_rcache_try_invalidate,
+                                                pp_rcache_distrust};
     const struct pp_param_value *leave_pinned = pp_mca_param(mca, "mpi_leave_pinned");
-    int error = pp_monitor_start(mca, leave_pinned->number, &receiver, &pool->monitors);
+    bool locks = pool->device.memlock == PINPOOL_MEMLOCK_LOCKED;
+    int error = pp_monitor_start(mca, leave_pinned->number || locks, &receiver, &pool->monitors);
 
     if (error)
         return error;
-    pool->monitors_started = leave_pinned->number;
-    pool->caching = leave_pinned->number && pp_monitor_is_active(pool->monitors);
-    if (!pool->caching && leave_pinned->number == true)
-        pp_log(PINPOOL_LOG_WARNING,
-               "mpi_leave_pinned is on (%s), but no monitor is active, so registrations are not "
-               "cached; pinpool-info says why",
-               leave_pinned->source);
+    pool->monitors_started = leave_pinned->number || locks;
+    if (!leave_pinned->number) {
+        pool->why_never_caching = "mpi_leave_pinned is off";
+    } else if (pp_monitor_is_waived(pool->monitors)) {
+        pool->why_never_caching = "the parameter monitor is none";
+        if (leave_pinned->number == true)
+            pp_log(PINPOOL_LOG_WARNING,
+                   "mpi_leave_pinned is on (%s), but no monitor is active, so registrations are "
+                   "not cached",
+                   leave_pinned->source);
+    } else if (locks && leave_pinned->number != true) {
+        pool->why_never_caching = PP_WHY_LOCKS_ARE_NOT_KEPT;
+        pp_monitor_warn(pool->why_never_caching);
+    }
     return 0;
 }
 
@@ -50,7 +65,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .monitors = pool->monitors,
         .kinds = &pool->kinds,
         .thread_index_limit = pp_mca_number(mca, "mpool_base_thread_index_limit"),
-        .caching = pool->caching,
+        .caching = !pool->why_never_caching,
         .shares_lru = pool->resource->node.policy->pools_share_lru,
         .may_overdraw = pp_mca_number(mca, "mpool_base_budget_binds") == PP_BUDGET_BINDS_IDLE,
         .owner_only = pool->is_bound_thread ||
@@ -64,6 +79,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
     };
 
     pp_warn_of_counterparts(mca, &pool->resource->node.policy->base);
+    pool->guards_keys = !pool->has_no_keys && !pp_mca_number(mca, "mpool_base_trusted_peers");
     pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
     pool->channel_requests = pp_mca_number(mca, "mpool_base_channel_requests");
     pool->channel_threads = pp_mca_number(mca, "mpool_base_channel_threads");
@@ -113,8 +129,14 @@ static void dismantle(struct pp_pool *pool, bool close_device)
     pp_cache_free(pool->cache);
 }
 
-static int open_with(const struct pp_mca *mca, const struct pinpool_device *device,
-                     pp_thread_test is_bound_thread, pinpool_t **handle)
+/* What the caller brings. */
+struct opening {
+    const struct pinpool_device *device;
+    pp_thread_test is_bound_thread;
+    bool is_a_ring;
+};
+
+static int open_with(const struct pp_mca *mca, struct opening opening, pinpool_t **handle)
 {
     struct pp_cache *cache = pp_cache_allocate(sizeof(struct pp_pool));
 
@@ -122,17 +144,17 @@ static int open_with(const struct pp_mca *mca, const struct pinpool_device *devi
         return pp_fail(-ENOMEM, "out of memory while opening a pool");
     struct pp_pool *pool = pp_cache_owner_space(cache);
     pool->cache = cache;
-    pool->is_bound_thread = is_bound_thread;
-    int error = build(pool, mca, device);
+    pool->is_bound_thread = opening.is_bound_thread;
+    pool->has_no_keys = opening.is_a_ring;
+    int error = build(pool, mca, opening.device);
     if (error)
-        dismantle(pool, !device);
+        dismantle(pool, !opening.device);
     else
         *handle = (pinpool_t *)cache;
     return error;
 }
 
-static int open_pool(const struct pinpool_device *device, pp_thread_test is_bound_thread,
-                     const char *const *params, pinpool_t **pool)
+static int open_pool(struct opening opening, const char *const *params, pinpool_t **pool)
 {
     PP_NO_CANCELLATION;
     struct pp_mca *mca;
@@ -142,7 +164,7 @@ static int open_pool(const struct pinpool_device *device, pp_thread_test is_boun
     int error = pp_mca_open(&pp_catalog, params, &mca);
     if (error)
         return error;
-    error = open_with(mca, device, is_bound_thread, pool);
+    error = open_with(mca, opening, pool);
     if (error || pp_pool_of(*pool)->monitors_started)
         pp_mca_close(mca);
     else
@@ -152,23 +174,28 @@ static int open_pool(const struct pinpool_device *device, pp_thread_test is_boun
 
 int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
 {
-    return open_pool(device, NULL, params, pool);
+    return open_pool((struct opening){.device = device}, params, pool);
 }
 
-int pp_pool_open_bound(const struct pinpool_device *device, pp_thread_test is_bound_thread,
-                       const char *const *params, pinpool_t **pool)
+static int open_taking(struct opening opening, const char *const *params, pinpool_t **pool)
 {
-    int error = open_pool(device, is_bound_thread, params, pool);
+    int error = open_pool(opening, params, pool);
 
     if (error)
-        device->close(device->context);
+        opening.device->close(opening.device->context);
     return error;
 }
 
 int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
                         pinpool_t **pool)
 {
-    return pp_pool_open_bound(device, NULL, params, pool);
+    return open_taking((struct opening){.device = device}, params, pool);
+}
+
+int pp_pool_open_on_ring(const struct pinpool_device *device, pp_thread_test is_bound_thread,
+                         const char *const *params, pinpool_t **pool)
+{
+    return open_taking((struct opening){device, is_bound_thread, true}, params, pool);
 }
 
 static int close_pool(struct pp_pool *pool)

@@ -11,6 +11,10 @@
 #include <errno.h>
 #include <pthread.h>
 
+#define PP_WHY_LOCKS_ARE_NOT_KEPT \
+    "pages that stay locked by mlock make the program's madvise and mremap fail; if it uses " \
+    "neither on registered memory, set PINPOOL_MCA_mpi_leave_pinned=true"
+
 #define PP_FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
 
 /* Set while the pool is opened and constant afterwards, but for the atomics. */
@@ -31,9 +35,11 @@ struct pp_pool {
     uint64_t share_bytes;          /* what this process may pin through the pool */
     bool owner_only;               /* as in struct pp_cache_config */
     struct pp_account account;
-    struct pinpool_amount caps; /* from the mpool component's parameters */
-    bool is_on_verbs;           /* the device is the library's own for verbs */
-    bool caching;
+    struct pinpool_amount caps;    /* from the mpool component's parameters */
+    bool is_on_verbs;              /* the device is the library's own for verbs */
+    const char *why_never_caching; /* NULL if it caches whenever its monitors work */
+    bool has_no_keys;              /* the device gives a peer no access */
+    bool guards_keys;              /* a registration with a remote right is not kept or shared */
     bool print_stats;
     atomic_bool refusal_logged;
     _Atomic unsigned chunk_rights;  /* what the device last accepted for a chunk; see chunks.c */
@@ -41,6 +47,7 @@ struct pp_pool {
     atomic_bool trim_is_due;        /* see chunks.c */
     struct pp_counters counters;    /* under the cache's mutex; unused if the pool is published */
     struct pp_live_pool *published; /* or NULL */
+    const char *published_why_not;  /* under the cache's mutex */
     atomic_bool is_publishing_refusal;
     struct pp_pool *next_unprinted; /* see print_stats.c */
 
@@ -86,9 +93,11 @@ static inline int pp_pool_check_thread(const pinpool_t *handle)
 /* open.c: opens a pool that takes the device over. If that fails, the device is closed. */
 int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
                         pinpool_t **pool);
-/* The same, for a device that may be bound to one thread. */
-int pp_pool_open_bound(const struct pinpool_device *device, pp_thread_test is_bound_thread,
-                       const char *const *params, pinpool_t **pool);
+/* The same, for a ring of the caller's, which may be bound to one thread. */
+int pp_pool_open_on_ring(const struct pinpool_device *device, pp_thread_test is_bound_thread,
+                         const char *const *params, pinpool_t **pool);
+/* Why released registrations do not stay pinned now, or NULL. It takes no lock. */
+const char *pp_pool_why_not_caching(const struct pp_pool *pool);
 
 /* register.c */
 /* Checks a caller's arguments, and writes the range and the flags to request. */
@@ -97,8 +106,8 @@ int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
 /* The same, and then serves the request, which the thread's index did not. */
 int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
                     struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
-/* Turns the one device bit that verbs means as an attribute into that attribute. */
-void pp_pool_translate_device_bits(const struct pp_pool *pool, struct pp_request *request);
+/* Changes the flags to those that this pool registers with. */
+void pp_pool_adjust_request(const struct pp_pool *pool, struct pp_request *request);
 
 /* channel_open.c. A stopped channel gives -ESHUTDOWN until the program closes it. */
 bool pp_pool_has_channels(struct pp_pool *pool);

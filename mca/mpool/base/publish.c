@@ -7,6 +7,7 @@
 #include "opal/util/compiler.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define SET_TEXT(field, ...) (void)snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -26,12 +27,25 @@ static void give_back_hit_counter(_Atomic uint64_t *hits)
     pp_live_give_back(&PP_CONTAINER_OF(hits, struct pp_live_thread, hits)->head);
 }
 
+/* Whenever caching stops or resumes, a miss follows. */
+static void show_whether_caching(struct pp_pool *pool, struct pp_live_pool *record)
+{
+    const char *why_not = pp_pool_why_not_caching(pool);
+
+    if (PP_UNLIKELY(why_not != pool->published_why_not))
+        strncpy(record->why_not_caching, why_not ? why_not : "",
+                sizeof record->why_not_caching - 1);
+    pool->published_why_not = why_not;
+    record->caching = !why_not;
+}
+
 static void note_miss(void *owner)
 {
     struct pp_live_pool *record = ((struct pp_pool *)owner)->published;
     const struct pp_counters *counters = &record->counters;
     uint64_t now = pp_live_now();
 
+    show_whether_caching(owner, record);
     /* If the clock was set back, the difference wraps, and a mark is due too. */
     if (PP_LIKELY(now - record->newer.time < PP_LIVE_SECOND))
         return;
@@ -78,7 +92,6 @@ static void describe(const struct pp_pool *pool, const struct pp_limit limits[PP
              pool->device.rdma_name ? pool->device.rdma_name : pool->device.name);
     SET_TEXT(record->mpool, "%s", pool->resource->node.policy->base.name);
     SET_TEXT(record->pin, "%s", pool->pin_name ? pool->pin_name : "");
-    record->caching = pool->caching;
     record->limit_bytes = record->limit_registrations = PINPOOL_UNLIMITED;
     for (int tier = 0; tier < PP_TIERS; tier++) {
         record->limit_bytes = PP_MIN(record->limit_bytes, limits[tier].ordinary.bytes);
@@ -102,6 +115,7 @@ void pp_pool_publish(struct pp_pool *pool, struct pp_cache_config *config)
         return;
     }
     describe(pool, config->limits, record);
+    show_whether_caching(pool, record);
     /* Pairs with a reader's copy: a record that is in use is whole. */
     __atomic_store_n(&record->head.pool, ++pools_so_far, __ATOMIC_RELEASE);
     pool->published = record;

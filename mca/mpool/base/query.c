@@ -42,11 +42,13 @@ int pinpool_get_info(const pinpool_t *handle, struct pinpool_info *info)
     if (error)
         return error;
     const struct pp_pool *pool = pp_pool_of(handle);
+    pp_monitor_wait_for_gate();
+    const char *why_not = pp_pool_why_not_caching(pool);
     const struct pinpool_info ours = {.mpool = pool->resource->node.policy->base.name,
                                       .pin = pool->pin_name,
                                       .device = &pool->device,
-                                      .caching =
-                                          pool->caching && pp_monitor_is_active(pool->monitors)};
+                                      .caching = !why_not,
+                                      .why_not_caching = why_not};
     return copy_out(info, &ours, sizeof ours);
 }
 

@@ -38,12 +38,15 @@ int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
    relaxed region serve a request for strict ordering. */
 #define VERBS_RELAXED_ORDERING (1U << 20)
 
-void pp_pool_translate_device_bits(const struct pp_pool *pool, struct pp_request *request)
+void pp_pool_adjust_request(const struct pp_pool *pool, struct pp_request *request)
 {
     if (pool->is_on_verbs && (request->flags & VERBS_RELAXED_ORDERING)) {
         request->flags = (request->flags & ~VERBS_RELAXED_ORDERING) | PINPOOL_RELAXED_ORDERING;
         request->index_was_searched = false;
     }
+    /* The key then opens what ibv_reg_mr()'s would, and dies at the release. */
+    if (pool->guards_keys && (request->flags & PP_REMOTE_RIGHTS))
+        request->flags = (request->flags & ~PINPOOL_PERSIST) | PINPOOL_EXACT | PINPOOL_CACHE_BYPASS;
 }
 
 int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
@@ -61,7 +64,7 @@ int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned
         return error;
     }
     unsigned failures = pp_failure_count();
-    pp_pool_translate_device_bits(pp_pool_of(handle), request);
+    pp_pool_adjust_request(pp_pool_of(handle), request);
     error = pp_cache_acquire((struct pp_cache *)handle, request, may_pin, reg, &failure);
     if (error == -ENOENT && !may_pin)
         return pp_fail(error, "no registration covers the range with those rights");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mca/pin/uring/ring.h"
 
+#include "opal/sys/rings.h"
 #include "opal/util/descriptor.h"
 #include "opal/util/pages.h"
 
@@ -40,24 +41,78 @@ struct cancel_request {
  */
 #define FIRST_REGISTERED_FD (INT_MAX - 15)
 
-int pp_ring_open(struct io_uring *ring, unsigned entries)
+/* The kernel takes a list of what is allowed. Each opcode in it must be one that the kernel knows.
+ */
+static int allow(int fd, unsigned operations, unsigned registrations)
+{
+    struct io_uring_restriction *list = calloc(operations + registrations + 1, sizeof *list);
+    unsigned count = 0;
+
+    if (!list)
+        return -ENOMEM;
+    list[count++] = (struct io_uring_restriction){.opcode = IORING_RESTRICTION_SQE_FLAGS_ALLOWED,
+                                                  .sqe_flags = UINT8_MAX};
+    for (unsigned op = 0; op < operations; op++) {
+        if (op != IORING_OP_MADVISE)
+            list[count++] =
+                (struct io_uring_restriction){.opcode = IORING_RESTRICTION_SQE_OP, .sqe_op = op};
+    }
+    for (unsigned op = 0; op < registrations; op++)
+        list[count++] = (struct io_uring_restriction){.opcode = IORING_RESTRICTION_REGISTER_OP,
+                                                      .register_op = op};
+    int error = pp_ring_register(fd, IORING_REGISTER_RESTRICTIONS, list, count);
+    free(list);
+    return error;
+}
+
+/* The program may do I/O on the ring, and a discard made that way would pass the hooks. */
+static int forbid_madvise(int fd)
+{
+    /* Nothing tells how many of these the kernel has, so the count goes down until it is taken. */
+    static _Atomic unsigned most_registrations = 64;
+    struct io_uring_probe probe = {0};
+    unsigned registrations = most_registrations;
+    int error = pp_ring_register(fd, IORING_REGISTER_PROBE, &probe, 0);
+
+    if (error)
+        return error;
+    while ((error = allow(fd, probe.last_op + 1U, registrations)) == -EINVAL && registrations)
+        registrations--;
+    if (error)
+        return error;
+    most_registrations = registrations;
+    return pp_ring_register(fd, IORING_REGISTER_ENABLE_RINGS, NULL, 0);
+}
+
+static int create(struct io_uring *ring, unsigned entries)
 {
     struct pp_fd_plugs plugs;
     int error = pp_fd_plug(&plugs, &(int){0}, 1);
 
     if (error)
         return error;
-    error = io_uring_queue_init(entries, ring, 0);
+    error = io_uring_queue_init(entries, ring, IORING_SETUP_R_DISABLED);
     pp_fd_unplug(&plugs);
     if (error)
         return error;
-    error = pp_fd_adopt(ring->ring_fd);
+    ring->flags &= ~IORING_SETUP_R_DISABLED;
+    error = forbid_madvise(ring->ring_fd);
+    if (!error)
+        error = pp_fd_adopt(ring->ring_fd);
     if (!error)
         error = io_uring_ring_dontfork(ring);
     if (error) {
         pp_fd_forget(ring->ring_fd);
         io_uring_queue_exit(ring);
     }
+    return error;
+}
+
+int pp_ring_open(struct io_uring *ring, unsigned entries)
+{
+    pp_rings_begin_own();
+    int error = create(ring, entries);
+    pp_rings_end_own();
     return error;
 }
 

@@ -8,7 +8,7 @@
 
 #define PP_URING_MAX_SLOTS 16384U /* the kernel's limit */
 
-/* A ring that a forked child neither maps nor keeps open. */
+/* A ring that refuses IORING_OP_MADVISE, and that a forked child neither maps nor keeps open. */
 int pp_ring_open(struct io_uring *ring, unsigned entries);
 void pp_ring_close(struct io_uring *ring);
 

@@ -7,6 +7,7 @@
 #include "mca/pin/uring/refund.h"
 #include "mca/pin/uring/ring.h"
 #include "mca/pin/uring/slots.h"
+#include "opal/sys/rings.h"
 #include "opal/util/log.h"
 
 #include <errno.h>
@@ -141,6 +142,8 @@ static int open_own_ring(struct io_uring *ring, unsigned entries)
     if (error == -EPERM || error == -ENOSYS)
         return pp_fail(error, "io_uring is missing from this kernel, switched off by "
                               "kernel.io_uring_disabled, or refused by a seccomp filter");
+    if (error == -EINVAL)
+        return pp_fail(-EOPNOTSUPP, "io_uring has no empty buffer slots before Linux 5.13");
     return error ? pp_fail(error, "cannot create an io_uring: %s", strerror(-error)) : 0;
 }
 
@@ -266,6 +269,7 @@ static int open_on_callers_ring(const struct layout *layout, struct pinpool_devi
 {
     if (!layout->ring)
         return pp_fail(-EINVAL, "no ring was given");
+    pp_rings_note_foreign(layout->ring->flags);
     return open_device(layout, device);
 }
 

@@ -33,15 +33,13 @@ struct pinpool_monitor_sink {
        it too, since another thread can pin the old pages in between. */
     void (*report)(uintptr_t start, uintptr_t end, enum pinpool_change change);
 
-    /* From one thread of the monitor's own: hold before taking an event that lets another thread go
-       on, post what it said, then resume. Look-ups wait in between. */
-    void (*hold)(struct pinpool_monitor_sink *sink);
-    void (*post)(uintptr_t start, uintptr_t end, enum pinpool_change change);
-    void (*resume)(struct pinpool_monitor_sink *sink);
+    void (*unused[3])(void);
 
-    /* The monitor may be about to miss changes, or may see them again. Before the next look-up, the
-       library retires all that was watched and calls check. */
+    /* The monitor may have missed changes, or may be about to. Before the next look-up, the library
+       calls check, and retires all that relied on the monitor. */
     void (*doubt)(struct pinpool_monitor_sink *sink);
+    /* The same, but nothing is retired unless check fails. */
+    void (*review)(struct pinpool_monitor_sink *sink);
 };
 
 /* Only start is required. start, stop and check run under a lock of the library's, so they must not
@@ -51,16 +49,12 @@ struct pinpool_monitor_component {
     /* Starts and tests the monitor, or says through host->fail why it does not work here. */
     int (*start)(const struct pinpool_host *host, struct pinpool_monitor_sink *sink);
     void (*stop)(void);
-    /* Called before a mapping is first cached. Returns 0, -EOPNOTSUPP for a kind of memory that
-       it never watches, or another negative errno. Like unwatch, it may run inside malloc. */
+    /* Called before a mapping is first cached. After a negative errno, it is not cached. */
     int (*watch)(uintptr_t start, uintptr_t end);
-    /* A hint: changes to this range need not be reported until it is watched again. */
-    void (*unwatch)(uintptr_t start, uintptr_t end);
-    /* A monitor sets this if and only if it uses post, since it then hears of an unmap only when
-       the address can already have been reused. Returns 0 while a change has happened for which the
-       monitor has not yet called hold, and otherwise 1. */
+    void (*unwatch)(uintptr_t start, uintptr_t end); /* never called */
+    /* Must be NULL. A monitor that hears of a change only afterwards cannot be used. */
     int (*is_quiet)(void);
-    /* Needed with doubt. NULL if the monitor works, or else why not, as a constant string. */
+    /* Needed with doubt and review. NULL if the monitor works, or else why not. */
     const char *(*check)(void);
 };
 

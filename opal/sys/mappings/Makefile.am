@@ -5,4 +5,4 @@ libinternal_la_SOURCES += \
 	%D%/methods.h \
 	%D%/objects.c %D%/objects.h \
 	%D%/probe.c %D%/shared_file.c \
-	%D%/raw_syscall.h
+	%D%/raw_syscall.c %D%/raw_syscall.h

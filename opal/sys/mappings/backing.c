@@ -10,6 +10,10 @@
 /* The main program's writable segments. Found at load time. */
 static uintptr_t data_start;
 static uintptr_t data_end;
+static uintptr_t first_page;
+/* Its file. The inode is stored last. */
+static _Atomic uint64_t program_device;
+static _Atomic uint64_t program_inode;
 
 static int note_program_data(struct dl_phdr_info *program, size_t size, void *unused)
 {
@@ -18,6 +22,8 @@ static int note_program_data(struct dl_phdr_info *program, size_t size, void *un
         const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
         uintptr_t start = program->dlpi_addr + segment->p_vaddr;
 
+        if (segment->p_type == PT_LOAD && !first_page)
+            first_page = pp_page_floor(start);
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
         if (!data_start)
@@ -30,6 +36,21 @@ static int note_program_data(struct dl_phdr_info *program, size_t size, void *un
 __attribute__((constructor)) static void find_program_data(void)
 {
     dl_iterate_phdr(note_program_data, NULL);
+}
+
+void pp_identify_program(void)
+{
+    struct pp_mapping first;
+
+    if (!program_inode && pp_mapping_read(first_page, &first)) {
+        program_device = first.device;
+        program_inode = first.inode;
+    }
+}
+
+bool pp_lies_in_program_data(const struct pp_mapping *mapping)
+{
+    return mapping->start >= data_start && mapping->end <= data_end;
 }
 
 static bool starts_with(const char *text, const char *prefix)
@@ -66,7 +87,9 @@ enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool share
         return file && starts_with(file, "/SYSV") ? PP_BACKING_SYSV : PP_BACKING_OTHER;
     if (!file || strcmp(file, "/dev/zero") == 0 || strcmp(file, "/anon_hugepage (deleted)") == 0)
         return PP_BACKING_PRIVATE;
-    if (mapping->start >= data_start && mapping->end <= data_end)
+    /* The program may have mapped another file over a static array. */
+    if (pp_lies_in_program_data(mapping) && mapping->inode && mapping->inode == program_inode &&
+        mapping->device == program_device)
         return PP_BACKING_PROGRAM;
     return PP_BACKING_OTHER;
 }

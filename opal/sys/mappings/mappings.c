@@ -18,7 +18,7 @@ struct query {
     uint64_t name, build_id;
 };
 #define QUERY_IOCTL _IOWR('f', 17, struct query)
-enum { MAY_READ = 1, MAY_WRITE = 2, MAY_EXECUTE = 4, IS_SHARED = 8 };
+enum { MAY_WRITE = 2, MAY_EXECUTE = 4, IS_SHARED = 8 };
 
 bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
 {
@@ -37,7 +37,7 @@ bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping)
         .start = query.start,
         .end = query.end,
         .writable = query.rights & MAY_WRITE,
-        .accessible = query.rights & (MAY_READ | MAY_WRITE | MAY_EXECUTE),
+        .executable = query.rights & MAY_EXECUTE,
         .shared = query.rights & IS_SHARED,
         .device = (uint64_t)query.major << 32 | query.minor,
         .is_only_memory = pp_file_is_only_memory(file),
@@ -57,6 +57,7 @@ int pp_mappings_open(struct pp_mappings *mappings)
     if (fd < 0)
         return pp_fail(fd, "cannot tell private memory from shared: %s: %s", PP_MAPS_PATH,
                        strerror(-fd));
+    pp_identify_program();
     if (pp_query_find(fd, pp_page_floor((uintptr_t)&own), &own)) {
         *mappings = (struct pp_mappings){PP_MAPPINGS_QUERY, fd};
         return 0;
@@ -79,14 +80,5 @@ bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp
         return pp_query_find(mappings->fd, page, mapping);
     if (mappings->method == PP_MAPPINGS_PROBE && pp_probe_find(page, mapping))
         return true;
-    return pp_maps_file_find(page, mapping);
-}
-
-uintptr_t pp_mapping_reserve_end(const struct pp_mappings *mappings, uintptr_t page)
-{
-    struct pp_mapping next;
-
-    if (mappings->method == PP_MAPPINGS_PROBE)
-        return pp_probe_reserve_end(page);
-    return pp_mapping_at(mappings, page, &next) && !next.accessible ? next.end : page;
+    return pp_mapping_read(page, mapping);
 }

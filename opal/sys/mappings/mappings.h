@@ -4,6 +4,7 @@
 #define PP_OPAL_SYS_MAPPINGS_MAPPINGS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum pp_backing {
@@ -22,12 +23,13 @@ struct pp_mapping {
     bool writable; /* may be wrongly false for the last three backings */
 
     /* PP_MAPPINGS_PROBE cannot tell these. */
-    bool accessible;
+    bool executable;
     bool shared;
     bool is_only_memory; /* its name shows that no disk is behind it */
     uint64_t device;
     uint64_t inode;
     uint64_t offset;
+    const char *name; /* only during a visit; empty for most anonymous memory */
 };
 
 enum pp_mappings_method {
@@ -47,8 +49,8 @@ void pp_mappings_close(struct pp_mappings *mappings);
 
 /* False if nothing is mapped there. It may fault in the page, which must be the caller's. */
 bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp_mapping *mapping);
-/* The end of the inaccessible mapping that starts at page; page itself if there is none. */
-uintptr_t pp_mapping_reserve_end(const struct pp_mappings *mappings, uintptr_t page);
+/* The same, but slower, and with every field. */
+bool pp_mapping_read(uintptr_t page, struct pp_mapping *mapping);
 
 /* Whether all of the range is mapped shared, from one file that is no device's, in the file's
    order. If so, it gives the first of its mappings. Before Linux 6.11 this reads the maps file. */
@@ -56,6 +58,10 @@ bool pp_range_is_one_shared_file(uintptr_t start, uintptr_t end, struct pp_mappi
 
 /* Visits mappings in order of address while visit returns true. Returns 0 or a negative errno. */
 int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context);
+/* The same, with names as long as the caller's buffer for a line allows. */
+int pp_mappings_each_named(char *line, size_t size,
+                           bool (*visit)(const struct pp_mapping *mapping, void *context),
+                           void *context);
 /* vm.max_map_count. */
 uint64_t pp_mappings_limit(void);
 

@@ -10,11 +10,10 @@
 #define DEFAULT_MAX_MAP_COUNT 65530
 
 /* Gives take the head of each line while it returns true. */
-static int read_lines(const char *path, bool (*take)(const char *line, void *context),
-                      void *context)
+static int read_lines(const char *path, char *line, size_t size,
+                      bool (*take)(const char *line, void *context), void *context)
 {
     char block[2048] = "";
-    char line[160];
     size_t length = 0;
     long count = 0;
     bool wanted = true;
@@ -28,7 +27,7 @@ static int read_lines(const char *path, bool (*take)(const char *line, void *con
                 line[length] = '\0';
                 length = 0;
                 wanted = take(line, context);
-            } else if (length < sizeof line - 1) {
+            } else if (length < size - 1) {
                 line[length++] = block[i];
             }
         }
@@ -70,15 +69,25 @@ static bool take_mapping(const char *line, void *context)
     mapping.shared = rights[3] == 's';
     mapping.is_only_memory = pp_file_is_only_memory(name);
     mapping.writable = rights[1] == 'w';
-    mapping.accessible = strncmp(rights, "---", 3) != 0;
+    mapping.executable = rights[2] == 'x';
+    mapping.name = name;
     bool has_file = strncmp(device, "00:00 0", strlen("00:00 0")) != 0;
     mapping.backing = pp_mapping_classify(&mapping, mapping.shared, has_file ? name : NULL);
     return visitor->visit(&mapping, visitor->context);
 }
 
+int pp_mappings_each_named(char *line, size_t size,
+                           bool (*visit)(const struct pp_mapping *mapping, void *context),
+                           void *context)
+{
+    return read_lines(PP_MAPS_PATH, line, size, take_mapping, &(struct visitor){visit, context});
+}
+
 int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context)
 {
-    return read_lines(PP_MAPS_PATH, take_mapping, &(struct visitor){visit, context});
+    char line[160];
+
+    return pp_mappings_each_named(line, sizeof line, visit, context);
 }
 
 struct search {
@@ -94,7 +103,7 @@ static bool is_before_page(const struct pp_mapping *mapping, void *context)
     return mapping->end <= search->page;
 }
 
-bool pp_maps_file_find(uintptr_t page, struct pp_mapping *mapping)
+bool pp_mapping_read(uintptr_t page, struct pp_mapping *mapping)
 {
     struct search search = {.page = page};
 
@@ -109,18 +118,20 @@ static bool take_number(const char *line, void *number)
     return false;
 }
 
+static uint64_t read_number(const char *path, uint64_t otherwise)
+{
+    char line[32];
+
+    read_lines(path, line, sizeof line, take_number, &otherwise);
+    return otherwise;
+}
+
 bool pp_overcommit_is_strict(void)
 {
-    uint64_t mode = 0;
-
-    read_lines("/proc/sys/vm/overcommit_memory", take_number, &mode);
-    return mode == 2;
+    return read_number("/proc/sys/vm/overcommit_memory", 0) == 2;
 }
 
 uint64_t pp_mappings_limit(void)
 {
-    uint64_t limit = DEFAULT_MAX_MAP_COUNT;
-
-    read_lines("/proc/sys/vm/max_map_count", take_number, &limit);
-    return limit;
+    return read_number("/proc/sys/vm/max_map_count", DEFAULT_MAX_MAP_COUNT);
 }

@@ -8,16 +8,17 @@
 /* /proc/self shows no mappings once the main thread has ended. */
 #define PP_MAPS_PATH "/proc/thread-self/maps"
 
-/* file is NULL for anonymous memory. The mapping's bounds must be set. */
+/* file is NULL for anonymous memory. The mapping's bounds, device and inode must be set. */
 enum pp_backing pp_mapping_classify(const struct pp_mapping *mapping, bool shared,
                                     const char *file);
 
+/* Until this has been called, no mapping counts as the program's data. */
+void pp_identify_program(void);
+bool pp_lies_in_program_data(const struct pp_mapping *mapping);
 bool pp_file_is_only_memory(const char *file);
 
 /* fd is of PP_MAPS_PATH. False also if the kernel lacks PROCMAP_QUERY. */
 bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping);
-
-bool pp_maps_file_find(uintptr_t page, struct pp_mapping *mapping);
 
 /* vm.overcommit_memory=2. */
 bool pp_overcommit_is_strict(void);
@@ -25,6 +26,5 @@ bool pp_overcommit_is_strict(void);
 bool pp_probe_works(void);
 /* False if probing cannot tell. */
 bool pp_probe_find(uintptr_t page, struct pp_mapping *mapping);
-uintptr_t pp_probe_reserve_end(uintptr_t page);
 
 #endif

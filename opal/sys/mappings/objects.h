@@ -8,6 +8,18 @@
 #define PP_OPAL_SYS_MAPPINGS_OBJECTS_H
 
 #include <stdbool.h>
+#include <stdint.h>
+
+/* The pages of a loaded object's executable segments. */
+struct pp_object_code {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+static inline bool pp_object_code_has(const struct pp_object_code *code, uintptr_t address)
+{
+    return code->start <= address && address < code->end;
+}
 
 struct pp_loader_client {
     const char *name;
@@ -18,10 +30,12 @@ struct pp_loader_client {
 /* For constructors only. */
 void pp_loader_add_client(struct pp_loader_client *client);
 
-/* These two call the loader. */
+/* These three call the loader. */
 void pp_loader_consult(const char *client_name);
 /* Whether a shared object is loaded whose file name starts so. */
 bool pp_object_is_loaded(const char *prefix);
+/* Of the object that holds the address, in any segment. Empty if there is none. */
+struct pp_object_code pp_object_code_at(uintptr_t address);
 
 /* This does not. */
 bool pp_runs_under_valgrind(void);

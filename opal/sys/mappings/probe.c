@@ -89,15 +89,8 @@ bool pp_probe_find(uintptr_t page, struct pp_mapping *mapping)
         return result == -ENOENT && confirm_anonymous(page, mapping);
     /* The link does not say whether the mapping is shared, which matters for a few files. */
     mapping->backing = pp_mapping_classify(mapping, true, file);
-    return pp_mapping_classify(mapping, false, file) >= PP_BACKING_OTHER;
-}
-
-uintptr_t pp_probe_reserve_end(uintptr_t page)
-{
-    if (PP_RAW(madvise, page, pp_page_size, MADV_POPULATE_READ) != -EINVAL ||
-        !reaches(page, true, 0))
-        return page;
-    return page + pp_page_size + measure(page, true);
+    return pp_mapping_classify(mapping, false, file) >= PP_BACKING_OTHER &&
+           !pp_lies_in_program_data(mapping);
 }
 
 static bool finds(char *start, size_t length, enum pp_backing backing, bool writable)

@@ -175,6 +175,7 @@ TEST(the_allocator_takes_the_rights_that_the_device_has)
     const unsigned no_writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
     void *block;
 
+    setenv("PINPOOL_MCA_mpool_base_trusted_peers", "true", 1);
     open_on((struct driver){.lacks = no_writes, .says_to_those = EOPNOTSUPP});
     assert_ok(pinpool_alloc(pool, 100, 0, &block));
     assert_int_equal(driver.last_access, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ);

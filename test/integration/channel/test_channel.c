@@ -316,11 +316,11 @@ TEST(shared_memory_is_cached_and_checked_by_the_channels_threads)
     open_both(PARAMS("kind_shared_weigh=false", "mpool_base_defer_unpin=true"));
     for (int i = 0; i < 4; i++)
         assert_ok(pinpool_deregister(obtain(shared, page, 0)));
-    assert_int_equal(fake.registered, 2);
+    assert_int_equal(fake.registered, 1);
 
     assert_int_equal(ftruncate(file, 0) || ftruncate(file, (off_t)page), 0);
     assert_ok(pinpool_deregister(obtain(shared, page, 0)));
-    assert_int_equal(fake.registered, 3);
+    assert_int_equal(fake.registered, 2);
     munmap(shared, page);
     close(file);
 }

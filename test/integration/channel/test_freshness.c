@@ -3,7 +3,9 @@
 #include "test/integration/channel/loop.h"
 #include "test/support/oracle/oracle.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define LENGTH (64 * KIB)
 
@@ -89,6 +91,29 @@ static void only_fresh_pages_are_handed_out(void **state)
     assert_ok(oracle_close(oracle));
 }
 
+/* No monitor hears of this. The first requests are not cached, and the later ones are. */
+TEST(a_hole_that_is_punched_meanwhile_is_noticed)
+{
+    struct oracle *oracle = open_oracle("kind_shared_weigh=0");
+    int file = memfd_create("punched", MFD_CLOEXEC);
+
+    assert_ok(ftruncate(file, LENGTH));
+    char *base = mmap(NULL, LENGTH, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    for (int i = 0; i < 6; i++) {
+        open_channel(oracle_pool(oracle));
+        submit_miss(base, LENGTH, PINPOOL_LOCAL_WRITE | (i % 3 ? 0 : PINPOOL_CACHE_BYPASS), NULL);
+        await_readable();
+        assert_ok(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, LENGTH / 2));
+        struct pinpool_completion done = collect();
+        assert_string_equal(done.message, "");
+        assert_int_equal(oracle_check(oracle, done.reg, base, LENGTH), ORACLE_FRESH);
+        assert_ok(pinpool_deregister(done.reg));
+        assert_ok(pinpool_flush(oracle_pool(oracle), base, LENGTH));
+        close_channel();
+    }
+    assert_ok(oracle_close(oracle) || munmap(base, LENGTH) || close(file));
+}
+
 #define SETTING(name, ...) \
     { \
         name, only_fresh_pages_are_handed_out, NULL, NULL, &(struct setting) \
@@ -105,9 +130,7 @@ int main(void)
         SETTING("shared memory", NULL, MAP_SHARED, 0),
         SETTING("caching off", "mpi_leave_pinned=0", MAP_PRIVATE, 0),
         SETTING("hooks alone", "monitor=hooks", MAP_PRIVATE, 0),
-        SETTING("userfaultfd alone", "monitor=userfaultfd", MAP_PRIVATE, 0),
-        SETTING("userfaultfd alone, bypassing", "monitor=userfaultfd", MAP_PRIVATE,
-                PINPOOL_CACHE_BYPASS),
+        cmocka_unit_test(a_hole_that_is_punched_meanwhile_is_noticed),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

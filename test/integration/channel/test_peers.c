@@ -30,7 +30,7 @@ TEST(requests_that_wait_for_a_stopped_process_hold_up_no_other)
     struct rank peer = rank_start(NULL, NULL);
     assert_int_equal(rank_do(&peer, RANK_TOUCH, 40).result, 0);
     assert_ok(pinpool_open(NULL,
-                           PARAMS(scene.directory_param, "pin=mlock",
+                           PARAMS(scene.directory_param, "pin=mlock", "mpi_leave_pinned=true",
                                   "mpool_base_max_registered=4m", "mpool_base_local_size=4",
                                   "mpool_grdma_deadline_ms=3600000", "mpool_base_defer_unpin=true"),
                            &pool));

@@ -14,7 +14,7 @@ int main(void)
     static char buffer[64];
     const char *constant = buffer;
     const struct calls calls = {pinpool_register, &pinpool_find};
-    const char *const params[] = {"pin=mlock", NULL};
+    const char *const params[] = {"pin=mlock", "mpi_leave_pinned=true", NULL};
     pinpool_reg_t *regs[4];
     pinpool_t *pool;
 

@@ -74,10 +74,11 @@ static _Noreturn void serve(int socket, const char *param)
     /* The kernel shows root's pins only for these two. */
     const char *pin = getenv("PINPOOL_TEST_GUEST") ? "pin=verbs" : "pin=mlock";
     const char *deadline = param && strstr(param, "deadline") ? param : SCENE_LONG_DEADLINE;
-    child_require(pinpool_open(NULL,
-                               PARAMS(scene.directory_param, pin, total, "mpool_base_local_size=4",
-                                      deadline, deadline == param ? NULL : param),
-                               &worker.pool) == 0);
+    child_require(
+        pinpool_open(NULL,
+                     PARAMS(scene.directory_param, pin, "mpi_leave_pinned=true", total,
+                            "mpool_base_local_size=4", deadline, deadline == param ? NULL : param),
+                     &worker.pool) == 0);
     while (read(socket, &request, sizeof request) == sizeof request) {
         struct rank_report report = {.result = obey(&worker, request),
                                      .stats.struct_size = sizeof report.stats};

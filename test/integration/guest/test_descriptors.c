@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The program owns the descriptor table: it closes ours, duplicates over them, lowers its limit. */
-#include "opal/sys/mappings/raw_syscall.h"
 #include "test/integration/guest/peer.h"
 #include "test/support/fake_device.h"
-#include "test/support/oracle/oracle.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define LENGTH (64 * KIB)
-#define LARGE (2 * MIB) /* a hook leaves an unmap of this size to wait for userfaultfd's reader */
+#define LARGE (2 * MIB)
 #define FIRST_FREE 3
 
 static struct fake_device fake;
@@ -38,32 +37,10 @@ static bool names(int fd, const char *text)
     return readlink(path, target, sizeof target - 1) > 0 && strstr(target, text);
 }
 
-static int find_descriptor(const char *text)
-{
-    int fd = FIRST_FREE;
-
-    while (fd <= LAST_TRAPPED && !names(fd, text))
-        fd++;
-    require(fd <= LAST_TRAPPED);
-    return fd;
-}
-
 static void close_from(int first)
 {
     for (int fd = first; fd <= LAST_TRAPPED; fd++)
         close(fd);
-}
-
-static void skip_without_userfaultfd(void)
-{
-    struct pinpool_info info = {.struct_size = sizeof info};
-    pinpool_t *pool;
-
-    assert_ok(pinpool_open(NULL, PARAMS("pin=uring", "monitor=userfaultfd"), &pool));
-    assert_ok(pinpool_get_info(pool, &info));
-    assert_ok(pinpool_close(pool));
-    if (!info.caching)
-        skip_for_lack_of("userfaultfd");
 }
 
 /* The variant is the one descriptor that it takes, or 0 for all. */
@@ -118,37 +95,6 @@ static void open_after_closing(int unused)
 TEST(an_old_pool_does_not_mistake_a_new_pools_descriptor_for_its_own)
 {
     program_run(open_after_closing, 0);
-}
-
-static void replace_unseen_by_hooks(char *memory)
-{
-    require(PP_RAW(mmap, memory, LENGTH, PROT_READ | PROT_WRITE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1) == (long)memory);
-}
-
-static void lose_the_userfaultfd(int with_hooks)
-{
-    char *memory = program_map(LENGTH);
-    struct oracle *oracle;
-
-    require(oracle_open(PARAMS(with_hooks ? "monitor=auto" : "monitor=userfaultfd"), &oracle) == 0);
-    require(oracle_try(oracle, memory, LENGTH, 0) == ORACLE_FRESH);
-    int fd = find_descriptor("userfaultfd");
-    program_set_traps(fd, fd);
-    replace_unseen_by_hooks(memory);
-    for (int i = 0; i < 3; i++) {
-        require(oracle_try(oracle, memory, LENGTH, 0) == ORACLE_FRESH);
-        require(madvise(memory, LENGTH, MADV_DONTNEED) == 0);
-    }
-    require(oracle_close(oracle) == 0 && program_warnings("closed its descriptor") == 1);
-    program_check_traps();
-}
-
-TEST(no_stale_byte_after_the_userfaultfd_is_taken)
-{
-    skip_without_userfaultfd();
-    program_run(lose_the_userfaultfd, false);
-    program_run(lose_the_userfaultfd, true);
 }
 
 static void close_the_standard_descriptors(int unused)
@@ -217,7 +163,6 @@ int main(void)
         cmocka_unit_test(the_program_takes_every_descriptor),
         cmocka_unit_test(the_program_takes_any_one_descriptor),
         cmocka_unit_test(an_old_pool_does_not_mistake_a_new_pools_descriptor_for_its_own),
-        cmocka_unit_test(no_stale_byte_after_the_userfaultfd_is_taken),
         cmocka_unit_test(the_standard_descriptors_are_left_free),
         cmocka_unit_test(a_limit_of_no_descriptors_stops_nothing),
         cmocka_unit_test(without_its_ledger_a_process_keeps_to_its_share_and_says_so_once),

@@ -30,7 +30,8 @@ static void open_and_close_each_device(void)
     static struct io_uring ring;
 
     require(pinpool_open(NULL, NULL, &pool) == 0 && pinpool_close(pool) == 0);
-    require(pinpool_open(NULL, PARAMS("pin=mlock", "mpool=rdma"), &pool) == 0);
+    require(pinpool_open(NULL, PARAMS("pin=mlock", "mpi_leave_pinned=true", "mpool=rdma"), &pool) ==
+            0);
     require(pinpool_close(pool) == 0 && io_uring_queue_init(1, &ring, 0) == 0);
     require(pinpool_uring_open(&ring, NULL, &pool) == 0 && pinpool_close(pool) == 0);
 }

@@ -11,7 +11,7 @@ notices_a_leak() {
 check_under() {
     check "$1 notices a leak" notices_a_leak "$2"
     check "$1 is clean by default" "$2" pin=^verbs
-    check "$1 is clean on rdma and mlock" "$2" mpool=rdma pin=mlock
+    check "$1 is clean on rdma and mlock" "$2" mpool=rdma pin=mlock mpi_leave_pinned=true
 }
 
 # valgrind takes libibverbs's list of devices for possibly lost, so verbs are left to the other.

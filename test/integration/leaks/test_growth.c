@@ -70,7 +70,7 @@ TEST(a_thousand_pools_with_the_defaults)
 
 TEST(a_thousand_pools_on_rdma_and_mlock)
 {
-    assert_pools_leave_nothing(PARAMS("mpool=rdma", "pin=mlock"));
+    assert_pools_leave_nothing(PARAMS("mpool=rdma", "pin=mlock", "mpi_leave_pinned=true"));
 }
 
 static void assert_flat_in_one_pool(void (*step)(void *pool), size_t times)

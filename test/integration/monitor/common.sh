@@ -4,13 +4,12 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/tap.sh"
 
 programs=$builddir/test/integration/monitor
-export STORAGE_MODULE=$programs/.libs/storage.so
+export MONITOR_MODULES=$programs/.libs
 
-# under SETTING COMMAND...: SETTING is a column of the table in docs/monitors.md.
+# under SETTING COMMAND...: SETTING is a column of the table in docs/memory-changes.md.
 under() {
     case $1 in
     default) env "${@:2}" ;;
-    strict) env PINPOOL_MCA_monitor_strict=true "${@:2}" ;;
     *) env PINPOOL_MCA_monitor="$1" "${@:2}" ;;
     esac
 }
@@ -36,12 +35,11 @@ is_installed() {
     PATH=$PATH:/sbin ldconfig -p | grep -c "^\s$1 " >/dev/null
 }
 
-# Ends the script unless io_uring and both monitors work here.
-require_monitors() {
+# Ends the script unless io_uring works here.
+require_pins() {
     "$programs/workload" >"$scratch/monitors" 2>&1
-    if (($? == 2)) || grep -q '^userfaultfd: .*\(failed: \(Oper\|Func\)\|this kernel\)' \
-        "$scratch/monitors"; then
-        skip_for_lack_of "io_uring and userfaultfd" "$1"
+    if (($? == 2)); then
+        skip_for_lack_of io_uring "$1"
         finish
     fi
 }

@@ -5,11 +5,9 @@
 #include <sys/wait.h>
 
 static const struct setting settings[] = {
-    {"default", {NULL}, true, true},
-    {"strict", {"monitor_strict=true"}, true, true},
-    {"hooks", {"monitor=hooks"}, true, false},
-    {"userfaultfd", {"monitor=userfaultfd"}, false, true},
-    {"none", {"monitor=none"}, false, false},
+    {"default", {NULL}, true},
+    {"hooks", {"monitor=hooks"}, true},
+    {"none", {"monitor=none"}, false},
 };
 #define SETTINGS (sizeof settings / sizeof *settings)
 
@@ -27,7 +25,7 @@ const char *const *params_with(const char *extra)
 
 bool caches(void)
 {
-    return setting->has_hooks || setting->has_userfaultfd;
+    return setting->caches;
 }
 
 int scaled(int count)
@@ -114,6 +112,7 @@ int close_oracle(void **state)
 {
     (void)state;
     route = VIA_LIBC;
+    close_route();
     int error = oracle ? oracle_close(oracle) : 0;
     oracle = NULL;
     return error;
@@ -121,13 +120,13 @@ int close_oracle(void **state)
 
 TEST(has_what_it_needs)
 {
-    skip_for_lack_of("io_uring, hooks and userfaultfd");
+    skip_for_lack_of("io_uring and the hooks");
 }
 
 int run_under_each_setting(const struct CMUnitTest *tests, size_t count)
 {
     const struct CMUnitTest lacking[] = {cmocka_unit_test(has_what_it_needs)};
-    bool works = open_oracle(NULL) == 0 && !why_not("hooks") && !why_not("userfaultfd");
+    bool works = open_oracle(NULL) == 0 && !why_not("hooks");
     int failures = close_oracle(NULL) != 0;
 
     if (!works)

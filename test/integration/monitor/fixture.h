@@ -11,8 +11,7 @@
 struct setting {
     const char *name;
     const char *params[3];
-    bool has_hooks;
-    bool has_userfaultfd;
+    bool caches;
 };
 
 extern const struct setting *setting;

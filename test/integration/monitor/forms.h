@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The ways in which memory can change under a registration. Each is a row of docs/monitors.md. */
+/* The ways in which memory can change under a registration. Each is a row of
+ * docs/memory-changes.md. */
 #ifndef PP_TEST_INTEGRATION_MONITOR_FORMS_H
 #define PP_TEST_INTEGRATION_MONITOR_FORMS_H
 
@@ -26,6 +27,11 @@ enum route { VIA_LIBC, VIA_SYSCALL, VIA_INLINE, ROUTES };
 extern const char *const route_names[ROUTES];
 extern enum route route;
 
+/* Of a library that is built in this folder. It lasts until the next call. */
+const char *module_path(const char *name);
+/* The inline route is a library, which is loaded only between these two. */
+void open_route(void);
+void close_route(void);
 /* Makes a system call by the current route. Failure is -1. */
 long routed_call(long number, long a, long b, long c, long d, long e, long f);
 #define ROUTED(name, ...) ROUTED_PADDED(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0, 0)

@@ -27,6 +27,14 @@ static char *prepare_private_file(char *place)
     return map_file(place, MAP_PRIVATE);
 }
 
+static char *prepare_file_over_static_data(char *place)
+{
+    static volatile char data[1 << 20] = {1};
+
+    place = (char *)data + PAGE - (uintptr_t)data % PAGE;
+    return map_file(place, MAP_PRIVATE | MAP_FIXED);
+}
+
 static bool truncate_file(char *buffer)
 {
     (void)buffer;
@@ -87,10 +95,11 @@ const struct form file_forms[] = {
     {"madvise by io_uring", prepare_private, advise_by_ring, 0},
     {"truncating a shared file", prepare_shared_file, truncate_file, 0},
     {"truncating a privately mapped file", prepare_private_file, truncate_file, FORM_OPTIONAL},
+    {"truncating one that lies over static data", prepare_file_over_static_data, truncate_file,
+     FORM_OPTIONAL},
     {"punching a hole", prepare_shared_file, punch_hole, 0},
     {"truncating in another process", prepare_shared_file, truncate_in_child, 0},
     {"punching a hole in another process", prepare_shared_file, punch_in_child, 0},
     {"MADV_REMOVE in another process", prepare_shared_file, remove_in_child, 0},
-    {"truncating a file that was vouched for", prepare_shared_file, truncate_file, FORM_VOUCHED},
     {0},
 };

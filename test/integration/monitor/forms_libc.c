@@ -123,7 +123,7 @@ static void *module;
 static char *load_module(char *place)
 {
     (void)place;
-    module = dlopen(getenv("STORAGE_MODULE"), RTLD_NOW);
+    module = dlopen(module_path("storage"), RTLD_NOW);
     char *storage = module ? dlsym(module, "storage") : NULL;
     return storage ? page_at((uintptr_t)storage) : NULL;
 }

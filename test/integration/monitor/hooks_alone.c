@@ -96,7 +96,7 @@ static bool ends_well(pthread_t thread)
 
 static void start_among_threads(void)
 {
-    static struct pinpool_monitor_sink sink = {.report = report, .doubt = doubt};
+    static struct pinpool_monitor_sink sink = {.report = report, .doubt = doubt, .review = doubt};
     pthread_t mapper;
     pthread_t blocked;
     char byte = 0;
@@ -146,6 +146,7 @@ static void try_forms(void)
             count += try_form(form, true);
     }
     EXPECT(count >= FEWEST_FORMS);
+    open_route();
     EXPECT(try_form(&mapping_forms[0], false));
     route = VIA_LIBC;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Tries every form on real pins, under the settings of the environment, and prints a column of the
- * table in docs/monitors.md as lines of "form|cell".
+ * table in docs/memory-changes.md as lines of "form|cell".
  *
  *   matrix ROUNDS    every row; each race has that many rounds
  *   matrix meddled   all but races and blocks, with another thread's miss in the middle of each
@@ -26,6 +26,8 @@ static void print_row(const char *name, const enum outcome outcomes[ROUTES])
         printf("%s|%s\n", name, words[usual]);
     else if (usual == RIGHT && outcomes[VIA_SYSCALL] == RIGHT && outcomes[VIA_INLINE] == STALE)
         printf("%s|stale if inline\n", name);
+    else if (usual == RIGHT && outcomes[VIA_SYSCALL] == RIGHT && outcomes[VIA_INLINE] == UNCACHED)
+        printf("%s|uncached if inline\n", name);
     else
         printf("%s|%s, %s, %s by route\n", name, words[usual], words[outcomes[VIA_SYSCALL]],
                words[outcomes[VIA_INLINE]]);
@@ -49,10 +51,12 @@ static void try_race(const char *name, enum outcome (*race)(struct oracle *, lon
     struct pinpool_info info = {.struct_size = sizeof info};
     enum outcome outcomes[ROUTES] = {UNAVAILABLE};
 
-    pinpool_get_info(oracle_pool(oracle), &info);
     for (route = VIA_LIBC; route < ROUTES; route++) {
         pinpool_notify_release(NULL, SIZE_MAX);
+        open_route();
         outcomes[route] = race(oracle, rounds);
+        pinpool_get_info(oracle_pool(oracle), &info);
+        close_route();
         if (outcomes[route] == RIGHT && !info.caching)
             outcomes[route] = UNCACHED;
     }

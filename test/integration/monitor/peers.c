@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * peers STEP...: shares a process with the real hooks of Open MPI and UCX. Steps run in order.
+ * peers STEP...: shares a process with the real hooks of Open MPI, UCX and libfabric. Steps
+ * run in order.
  *
  *   pool          opens ours
  *   ompi, ucx     has that library install its hooks
+ *   fabric        likewise; it needs an RDMA device
  *   no-ompi       has Open MPI take its hooks back
  *   forms         prints the monitors, then "form|our outcome|whether the peer heard of it"
  */
@@ -117,6 +119,8 @@ static int run_step(const char *step)
     }
     if (strcmp(step, "ompi") == 0)
         return start_ompi();
+    if (strcmp(step, "fabric") == 0)
+        return ((int (*)(void))find(module_path("fabric"), "open_fabric_domain"))();
     if (strcmp(step, "no-ompi") == 0)
         return stop_ompi();
     return strcmp(step, "ucx") == 0 ? start_ucx() : -1;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* refuse WHAT[,WHAT] COMMAND...: runs the command under a seccomp filter, as a container would.
-   WHAT is userfaultfd, io_uring, or patching (memory that is both writable and executable). */
+   WHAT is io_uring or patching (memory that is both writable and executable). */
 #include <errno.h>
 #include <seccomp.h>
 #include <stdio.h>
@@ -17,8 +17,6 @@ int main(int argc, char **argv)
     if (argc < 3)
         return 2;
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (strstr(argv[1], "userfaultfd"))
-        error |= seccomp_rule_add(filter, refusal, SCMP_SYS(userfaultfd), 0);
     if (strstr(argv[1], "io_uring"))
         error |= seccomp_rule_add(filter, refusal, SCMP_SYS(io_uring_setup), 0);
     if (strstr(argv[1], "patching"))

@@ -1,13 +1,45 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/integration/monitor/forms.h"
 
-#include "opal/sys/mappings/raw_syscall.h"
-
+#include <dlfcn.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/shm.h>
 
 const char *const route_names[ROUTES] = {"libc", "syscall()", "inline"};
 enum route route;
+
+static void *inline_library;
+static long (*inline_call)(long number, long a, long b, long c, long d, long e, long f);
+
+const char *module_path(const char *name)
+{
+    static char path[4096];
+    const char *folder = getenv("MONITOR_MODULES");
+
+    (void)snprintf(path, sizeof path, "%s/%s.so",
+                   folder ? folder : "test/integration/monitor/.libs", name);
+    return path;
+}
+
+void open_route(void)
+{
+    if (route != VIA_INLINE)
+        return;
+    inline_library = dlopen(module_path("inline_calls"), RTLD_NOW);
+    if (!inline_library || !(inline_call = dlsym(inline_library, "inline_call"))) {
+        (void)fprintf(stderr, "%s\n", dlerror());
+        exit(2);
+    }
+}
+
+void close_route(void)
+{
+    if (inline_library)
+        dlclose(inline_library);
+    inline_library = NULL;
+}
 
 static long call_wrapper(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -47,8 +79,7 @@ long routed_call(long number, long a, long b, long c, long d, long e, long f)
         return call_wrapper(number, a, b, c, d, e, f);
     if (route == VIA_SYSCALL)
         return syscall(number, a, b, c, d, e, f);
-    long result = pp_raw_syscall(number, a, b, c, d, e, f);
-    return pp_raw_failed(result) ? -1 : result;
+    return inline_call(number, a, b, c, d, e, f);
 }
 
 bool map_again(char *start, size_t length)

@@ -8,14 +8,17 @@ cross_cc=aarch64-linux-gnu-gcc
 holds_on_aarch64() {
     local here=test/integration/monitor
     cd "$srcdir" || return
+    local flags=(-O1 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread -mbranch-protection=standard
+        -I. -Iopal/include)
     "$cross_cc" -shared -fPIC -o "$scratch/storage.so" "$here"/storage.c &&
-        "$cross_cc" -O1 -Wall -Wextra -Werror -D_GNU_SOURCE -pthread -mbranch-protection=standard \
-            -I. -Iopal/include -o "$scratch/hooks_alone" \
+        "$cross_cc" "${flags[@]}" -shared -fPIC -o "$scratch/inline_calls.so" "$here"/inline_calls.c \
+            opal/sys/mappings/raw_syscall.c &&
+        "$cross_cc" "${flags[@]}" -o "$scratch/hooks_alone" \
             "$here"/{hooks_alone,routes,forms_libc,forms_mapping}.c \
-            mca/monitor/hooks/{arch_aarch64,hooks,intercept,libc,patch,peers}.c \
-            opal/sys/mappings/*.c opal/util/{descriptor,fork,log,pages,parse/span,text}.c -ldl &&
-        STORAGE_MODULE=$scratch/storage.so \
-            qemu-aarch64 -L /usr/aarch64-linux-gnu "$scratch/hooks_alone"
+            mca/monitor/hooks/{arch_aarch64,arrivals,hooks,intercept,libc,patch,peers}.c \
+            opal/sys/{page_locks,rings,code/elf,code/isa_aarch64}.c opal/sys/mappings/*.c \
+            opal/util/{descriptor,fork,interval_tree,lock,log,pages,parse/span,text}.c -ldl &&
+        MONITOR_MODULES=$scratch qemu-aarch64 -L /usr/aarch64-linux-gnu "$scratch/hooks_alone"
 }
 
 check "on $(uname -m)" "$programs/hooks_alone"

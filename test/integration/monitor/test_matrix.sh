@@ -1,5 +1,5 @@
 #!/bin/bash
-# Keeps the table in docs/monitors.md true: every form, by every route, under every setting.
+# Keeps the table in docs/memory-changes.md true: every form, by every route, under every setting.
 # shellcheck source=test/integration/monitor/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -15,7 +15,7 @@ documented() {
         { gsub(/[`*]/, "") }
         !/^[|]/ { column = 0 }
         $2 == "Change" { for (i = 3; i < NF; i++) if ($i == setting) column = i; next }
-        column && $2 !~ /^-/ { print $2 "|" $column }' "$srcdir/docs/monitors.md"
+        column && $2 !~ /^-/ { print $2 "|" $column }' "$srcdir/docs/memory-changes.md"
 }
 
 kernel_is_before() {
@@ -29,35 +29,38 @@ excused() {
     kernel_is_before 5.18 && printf '%s\n' MADV_DONTNEED_LOCKED posix_madvise
     # io_uring refused to pin files and SysV segments.
     kernel_is_before 6.5 && printf '%s\n' "MADV_DONTNEED on .data" "truncating a privately mapped file" \
-        shmdt "shmdt, vouched for"
+        "truncating one that lies over static data" shmdt "shmdt, vouched for"
     kernel_is_before 6.13 && printf '%s\n' MADV_GUARD_INSTALL process_madvise
     return 0
 }
 
-# matches_manual SETTING ROUNDS|meddled. A race need not be lost.
+# matches_manual SETTING ROUNDS|meddled.
 matches_manual() {
     under "$1" "$programs/matrix" "$2" >"$scratch/seen-$1" || return
     awk -F '|' -v meddled="$([[ $2 == meddled ]] && echo 1)" '
         FILENAME == ARGV[1] { excused[$1] = 1; next }
         FILENAME == ARGV[2] { if (!meddled || $1 !~ /^race|of pinpool_alloc/) said[$1] = $2; next }
         { as_said = $2 == said[$1] || ($2 == "unavailable" && $1 in excused) }
-        said[$1] == "may be stale if inline" { as_said = $2 == "right" || $2 == "stale if inline" }
-        said[$1] == "may be stale" { as_said = $2 !~ /broken|unavailable|uncached/ }
         !as_said { print $1 ": " $2 ", but the manual says: " said[$1]; wrong = 1 }
         { delete said[$1] }
         END { for (form in said) { print form ": not tried"; wrong = 1 } exit wrong }
         ' <(excused) <(documented "$1") "$scratch/seen-$1"
 }
 
-require_monitors "the table of what each setting sees"
-for setting in default strict hooks userfaultfd none manual; do
+never_stale_by_default() {
+    grep -q '|right$' "$scratch/seen-default" && ! grep -E '[|].*(stale|broken)' "$scratch/seen-default"
+}
+
+require_pins "the table of what each setting sees"
+for setting in default hooks none manual; do
     check "the column $setting is true" matches_manual "$setting" "$race_rounds"
 done
+check "nothing is stale by default" never_stale_by_default
 sed -n 's/^\(.*\)|unavailable$/# not possible here: \1/p' "$scratch/seen-default"
 if kernel_is_before 5.5; then
     skip_for_lack_of "seccomp's user notification" "a miss in the middle of each change"
 elif ! in_guest; then
-    for setting in default strict hooks userfaultfd; do
+    for setting in default hooks; do
         check "the column $setting is true with a miss in the middle of each change" \
             matches_manual "$setting" meddled
     done

@@ -1,19 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Releases at awkward moments, and monitors that others get in the way of. */
-#include "opal/sys/mappings/raw_syscall.h"
 #include "test/integration/monitor/fixture.h"
 #include "test/support/fake_device.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <signal.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
-
-#ifndef UFFD_USER_MODE_ONLY
-#define UFFD_USER_MODE_ONLY 1
-#endif
 
 static bool replace(char *buffer)
 {
@@ -50,7 +41,7 @@ TEST(pins_go_with_no_further_call)
 
     fake_device_init(&fake, "unprompted");
     assert_ok(pinpool_open(&fake.device, setting->params, &pool));
-    for (route = VIA_LIBC; route < (setting->has_userfaultfd ? ROUTES : VIA_INLINE); route++) {
+    for (route = VIA_LIBC; route < VIA_INLINE; route++) {
         char *buffer = map_private(LENGTH);
 
         assert_ok(pinpool_register(pool, buffer, LENGTH, 0, &reg));
@@ -82,7 +73,6 @@ TEST(a_new_mapping_is_examined_anew)
 {
     char *buffer = map_private(3 * LENGTH);
 
-    route = setting->has_userfaultfd ? VIA_INLINE : VIA_LIBC;
     assert_sends(buffer, caches());
     assert_true(replace(buffer + LENGTH));
     assert_sends(buffer + LENGTH, caches());
@@ -93,46 +83,39 @@ TEST(a_new_mapping_is_examined_anew)
     assert_sends(buffer + 2 * LENGTH, false);
 }
 
-/* That the hooks saw private memory being mapped does not show that it is still there. */
-TEST(a_mapping_that_was_just_made_is_examined_too)
-{
-    char *buffer = mmap(NULL, 2 * LENGTH, READ_WRITE, ANONYMOUS, -1, 0);
-
-    route = VIA_INLINE;
-    ROUTED(mmap, buffer, LENGTH, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1);
-    assert_sends(buffer, false);
-    assert_sends(buffer + LENGTH, caches());
-    route = setting->has_userfaultfd ? VIA_INLINE : VIA_LIBC;
-    assert_ok(ROUTED(madvise, buffer + LENGTH, PAGE, MADV_DONTNEED));
-    assert_sends(buffer + LENGTH, caches());
-}
-
 TEST(a_range_is_watched_in_all_of_its_mappings)
 {
     char *buffer = map_private(LENGTH);
 
     assert_ok(madvise(buffer + PAGE, PAGE, MADV_DONTDUMP));
     assert_sends(buffer, caches());
-    route = setting->has_userfaultfd ? VIA_INLINE : VIA_LIBC;
     assert_ok(ROUTED(madvise, buffer + LENGTH - PAGE, PAGE, MADV_DONTNEED));
     assert_sends(buffer, caches());
 }
 
-TEST(another_userfaultfd_keeps_its_range)
+static void assert_write_is_refused(char *buffer)
+{
+    pinpool_reg_t *reg;
+
+    assert_int_equal(
+        pinpool_register(oracle_pool(oracle), buffer, LENGTH, PINPOOL_LOCAL_WRITE, &reg), -EFAULT);
+}
+
+TEST(a_right_that_mprotect_took_away_is_not_granted)
 {
     char *buffer = map_private(LENGTH);
-    struct uffdio_register request = {{(uintptr_t)buffer, LENGTH}, UFFDIO_REGISTER_MODE_WP, 0};
-    int other = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
 
-    assert_ok(ioctl(other, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}));
-    assert_ok(ioctl(other, UFFDIO_REGISTER, &request));
-    assert_sends(buffer, caches() && !setting->has_userfaultfd);
-    if (setting->has_userfaultfd)
-        assert_int_equal(stats_of(oracle_pool(oracle)).uncached_unwatched, 2);
-    assert_ok(madvise(buffer, LENGTH, MADV_DONTNEED));
-    assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
-    assert_ok(ioctl(other, UFFDIO_WRITEPROTECT, &(struct uffdio_writeprotect){request.range, 0}));
-    close(other);
+    for (route = VIA_LIBC; route < VIA_INLINE; route++) {
+        for (int rights = PROT_NONE; rights <= PROT_READ; rights += PROT_READ) {
+            assert_sends(buffer, caches());
+            assert_ok(ROUTED(mprotect, buffer + PAGE, PAGE, rights));
+            assert_write_is_refused(buffer);
+            assert_ok(ROUTED(mprotect, buffer + PAGE, PAGE, READ_WRITE));
+        }
+    }
+    assert_sends(buffer, caches());
+    assert_ok(pkey_mprotect(buffer, PAGE, PROT_READ, -1));
+    assert_write_is_refused(buffer);
 }
 
 static bool allocate_and_free(void)
@@ -150,12 +133,10 @@ TEST(with_caching_off_the_first_block_starts_the_monitors)
 
     assert_ok(oracle_open(params_with("mpi_leave_pinned=0"), &oracle));
     assert_sends(map_private(LENGTH), false);
-    assert_string_equal(why_not("hooks"), "caching is off");
-    assert_string_equal(why_not("userfaultfd"), "caching is off");
+    assert_non_null(why_not("hooks"));
     crew_start(&crew, 4, allocate_and_free);
     crew_stop(&crew);
-    assert_int_equal(!why_not("hooks"), setting->has_hooks);
-    assert_int_equal(!why_not("userfaultfd"), setting->has_userfaultfd);
+    assert_int_equal(!why_not("hooks"), caches());
     assert_sends(map_private(LENGTH), false);
 
     assert_ok(pinpool_alloc(oracle_pool(oracle), LENGTH, PAGE, &block));
@@ -169,37 +150,17 @@ TEST(with_caching_off_the_first_block_starts_the_monitors)
     assert_ok(oracle_try(oracle, block, LENGTH, 0));
 }
 
-static int find_userfaultfd(void)
-{
-    for (int fd = 0; fd < 256; fd++) {
-        char path[32];
-        char target[64] = "";
-
-        (void)snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "userfaultfd"))
-            return fd;
-    }
-    return -1;
-}
-
-TEST(closing_our_descriptor_is_noticed)
-{
-    char *buffer = map_private(LENGTH);
-
-    assert_sends(buffer, caches());
-    assert_int_equal(close(find_userfaultfd()) == 0, setting->has_userfaultfd);
-    assert_true(replace(buffer));
-    assert_ok(madvise(buffer, LENGTH, MADV_DONTNEED));
-    assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
-    for (int i = 0; i < 30000 && !why_not("userfaultfd"); i++)
-        usleep(1000);
-    assert_non_null(why_not("userfaultfd"));
-    assert_sends(buffer, setting->has_hooks);
-}
-
 static int unmap_unseen(void *start, size_t length)
 {
-    return (int)PP_RAW(munmap, start, length);
+    return (int)ROUTED(munmap, start, length);
+}
+
+/* Under the default, the library of inline calls would end caching by itself. */
+static void open_with_inline_route(void)
+{
+    route = VIA_INLINE;
+    open_route();
+    assert_ok(oracle_open(PARAMS("monitor=hooks"), &oracle));
 }
 
 struct patch {
@@ -235,34 +196,36 @@ static struct patch patch_munmap(struct patch patch)
 static void replace_behind_hooks(char *buffer)
 {
     assert_ok(munmap(buffer, LENGTH));
-    assert_int_equal(PP_RAW(mmap, buffer, LENGTH, READ_WRITE, ANONYMOUS, -1), (long)buffer);
+    assert_true(map_again(buffer, LENGTH));
 }
 
 TEST(being_overwritten_is_noticed_and_so_is_being_restored)
 {
     char *buffer = map_private(LENGTH);
 
-    assert_sends(buffer, caches());
+    open_with_inline_route();
+    assert_sends(buffer, true);
     struct patch original = patch_munmap(jump_to(unmap_unseen));
     for (int i = 0; i < 2; i++) {
         replace_behind_hooks(buffer);
-        assert_sends(buffer, setting->has_userfaultfd);
+        assert_sends(buffer, false);
     }
-    assert_contains(why_not("hooks"), setting->has_hooks ? "munmap bypasses" : "leaves it out");
+    assert_contains(why_not("hooks"), "has taken munmap over");
     patch_munmap(original);
     replace_behind_hooks(buffer);
-    assert_sends(buffer, caches());
-    assert_int_equal(!why_not("hooks"), setting->has_hooks);
+    assert_sends(buffer, true);
+    assert_null(why_not("hooks"));
 }
 
 TEST(an_earlier_patch_is_left_alone)
 {
     struct patch theirs = jump_to(unmap_unseen);
 
-    assert_ok(close_oracle(NULL));
+    open_with_inline_route();
+    assert_ok(oracle_close(oracle));
     struct patch original = patch_munmap(theirs);
-    assert_ok(open_oracle(NULL));
-    assert_sends(map_private(LENGTH), setting->has_userfaultfd);
+    assert_ok(oracle_open(PARAMS("monitor=hooks"), &oracle));
+    assert_sends(map_private(LENGTH), false);
     assert_non_null(why_not("hooks"));
     assert_memory_equal(patch_munmap(original).bytes, theirs.bytes, sizeof theirs.bytes);
 }
@@ -342,14 +305,13 @@ int main(void)
         cmocka_unit_test_teardown(pins_go_with_no_further_call, close_oracle),
         ON_PINS(the_program_can_report_a_release),
         ON_PINS(a_new_mapping_is_examined_anew),
-        ON_PINS(a_mapping_that_was_just_made_is_examined_too),
         ON_PINS(a_range_is_watched_in_all_of_its_mappings),
-        ON_PINS(another_userfaultfd_keeps_its_range),
+        ON_PINS(a_right_that_mprotect_took_away_is_not_granted),
         cmocka_unit_test_teardown(with_caching_off_the_first_block_starts_the_monitors,
                                   close_oracle),
-        ON_PINS(closing_our_descriptor_is_noticed),
-        ON_PINS(being_overwritten_is_noticed_and_so_is_being_restored),
-        ON_PINS(an_earlier_patch_is_left_alone),
+        cmocka_unit_test_teardown(being_overwritten_is_noticed_and_so_is_being_restored,
+                                  close_oracle),
+        cmocka_unit_test_teardown(an_earlier_patch_is_left_alone, close_oracle),
         ON_PINS(a_signal_handler_may_release_memory),
         cmocka_unit_test(the_main_thread_may_end),
     };

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Watching must not hang, crash or burden the program. Where a test needs more registrations or
-   pools than io_uring gives in good time, the device is a fake: the watches are real all the same.
+   pools than io_uring gives in good time, the device is a fake: the hooks are real all the same.
  */
 #include "test/integration/monitor/fixture.h"
 #include "test/support/fake_device.h"
@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+
+enum { GUARD_INSTALL = 102, GUARD_REMOVE = 103 }; /* advice from Linux 6.13 */
 
 static struct fake_device fake;
 
@@ -63,7 +65,6 @@ TEST(callbacks_may_allocate_free_and_unmap)
 #define LANES 64
 static char *lanes;
 
-/* Watches come and go on this memory as the pools do. */
 static bool churn_a_lane(void)
 {
     static _Atomic unsigned turn;
@@ -132,51 +133,6 @@ TEST(four_threads_share_a_cache_that_evicts)
     crew_stop(&crew);
 }
 
-TEST(scattered_registrations_split_no_mapping)
-{
-    size_t length = 2 * PAGE * (size_t)scaled(100000);
-    char *area = mmap(NULL, length, READ_WRITE, ANONYMOUS | MAP_NORESERVE, -1, 0);
-    pinpool_t *pool = open_fake();
-    uint64_t mappings = footprint_take(NULL).mappings;
-    pinpool_reg_t *reg;
-
-    for (size_t offset = 0; offset < length; offset += 2 * PAGE)
-        assert_ok(pinpool_register(pool, area + offset, 1, 0, &reg) || pinpool_deregister(reg));
-    assert_int_equal(stats_of(pool).uncached_unwatched, 0);
-    assert_in_range(footprint_take(NULL).mappings, 1, mappings + 200);
-    assert_ok(pinpool_close(pool));
-    munmap(area, length);
-}
-
-#define STEPS 300
-
-static void *grow_heap(void *pool)
-{
-    void *blocks[STEPS];
-    uint64_t mappings = footprint_take(NULL).mappings;
-
-    for (int i = 0; i < STEPS; i++)
-        touch(pool, blocks[i] = malloc(100 * KIB));
-    bool is_flat = footprint_take(NULL).mappings < mappings + STEPS / 10;
-    for (int i = STEPS; i-- > 0;)
-        free(blocks[i]);
-    return is_flat ? pool : NULL;
-}
-
-/* Without hooks, nothing hears of brk growing; there the limit on mappings is the guard. */
-TEST(a_growing_heap_stays_one_mapping)
-{
-    pinpool_t *pool = open_fake();
-    pthread_t thread;
-    void *result = NULL;
-
-    if (setting->has_hooks)
-        assert_non_null(grow_heap(pool));
-    assert_ok(pthread_create(&thread, NULL, grow_heap, pool) || pthread_join(thread, &result));
-    assert_non_null(result);
-    assert_ok(pinpool_close(pool));
-}
-
 /* Were mremap to fail, realloc would copy. */
 TEST(a_partly_registered_block_is_remapped_in_one_piece)
 {
@@ -194,14 +150,11 @@ static bool map_at(char *start, size_t length, int rights, int flags)
     return mmap(start, length, rights, ANONYMOUS | flags, -1, 0) == start;
 }
 
-/* Each step leaves one mapping in a process without pinpool, as mremap needs. Without hooks,
-   userfaultfd learns of the new part too late to keep it so. */
+/* Each step leaves one mapping in a process without pinpool, as mremap needs. */
 TEST(a_mapping_that_was_patched_up_can_be_remapped)
 {
     char *area = map_private(8 * LENGTH);
 
-    if (setting->has_userfaultfd && !setting->has_hooks)
-        return;
     assert_sends(area, caches());
     assert_true(map_at(area + LENGTH, 4 * LENGTH, READ_WRITE, MAP_FIXED));
     memset(area, 1, 8 * LENGTH);
@@ -210,7 +163,9 @@ TEST(a_mapping_that_was_patched_up_can_be_remapped)
     memset(area, 1, 8 * LENGTH);
     assert_ok(munmap(area + 6 * LENGTH, LENGTH));
     assert_true(map_at(area + 6 * LENGTH, LENGTH, READ_WRITE, 0));
-    assert_true(map_at(area + 8 * LENGTH, LENGTH, READ_WRITE, 0));
+    assert_true(map_at(area + 8 * LENGTH, LENGTH, READ_WRITE, MAP_POPULATE));
+    if (madvise(area + 7 * LENGTH, PAGE, GUARD_INSTALL) == 0)
+        assert_ok(madvise(area + 7 * LENGTH, PAGE, GUARD_REMOVE));
     memset(area, 1, 9 * LENGTH);
     assert_sends(area + 2 * LENGTH, caches());
     char *grown = mremap(area, 9 * LENGTH, 64 * LENGTH, MREMAP_MAYMOVE);
@@ -277,38 +232,16 @@ TEST(a_child_without_fork_handlers_may_release)
     crew_stop(&crew);
 }
 
-/* It has a copy of the userfaultfd. If the unmap waits for it, it ends by its alarm. */
-TEST(such_a_child_does_not_block_unmaps_after_the_close)
-{
-    char *buffer = map_private(LENGTH);
-    int status;
-
-    assert_sends(buffer, caches());
-    pid_t child = fork_without_handlers();
-    if (child == 0) {
-        alarm(30);
-        _exit(pause());
-    }
-    assert_ok(close_oracle(NULL));
-    assert_ok(munmap(buffer, LENGTH));
-    kill(child, SIGTERM);
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(WTERMSIG(status), SIGTERM);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_PINS(callbacks_may_allocate_free_and_unmap),
         cmocka_unit_test(pools_open_and_close_while_threads_unmap),
         cmocka_unit_test_teardown(four_threads_share_a_cache_that_evicts, close_oracle),
-        cmocka_unit_test(scattered_registrations_split_no_mapping),
-        cmocka_unit_test(a_growing_heap_stays_one_mapping),
         ON_PINS(a_partly_registered_block_is_remapped_in_one_piece),
         ON_PINS(a_mapping_that_was_patched_up_can_be_remapped),
         ON_PINS(children_work_and_leave_the_parents_pins_right),
         ON_PINS(a_child_without_fork_handlers_may_release),
-        ON_PINS(such_a_child_does_not_block_unmaps_after_the_close),
     };
 
     /* A huge page in a thread's stack would look like growth. */

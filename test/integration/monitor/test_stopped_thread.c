@@ -71,7 +71,7 @@ static void stop_the_world(int stops, int unrelated_releases)
     crew_start(&crew, 1, use_the_library);
     alarm(200);
     for (int turn = 0; turn < stops; turn++) {
-        route = turn / 3 % (setting->has_userfaultfd ? ROUTES : VIA_INLINE);
+        route = turn / 3 % VIA_INLINE;
         crew.failures += oracle_try(oracle, buffer, LENGTH, 0) != ORACLE_FRESH;
         for (unsigned seen = victims_steps; victims_steps == seen;)
             usleep(50);

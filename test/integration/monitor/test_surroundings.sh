@@ -13,16 +13,12 @@ export ASAN_OPTIONS=quarantine_size_mb=0:detect_leaks=0
 
 # With manual, which hears of nothing, the command must go stale, or it proves nothing.
 holds_under_each_setting() {
-    local setting
-    for setting in default strict hooks userfaultfd; do
-        prints "$right" -- under "$setting" "$@" || return
-    done
+    prints "$right" -- under default "$@" && prints "$right" -- under hooks "$@" || return
     prints 'verdict: uncached' -- under none "$@" && prints 'verdict: stale' -- under manual "$@"
 }
 
-falls_back_under_sanitizer() {
-    prints 'hooks: .*sanitizer.*' 'userfaultfd: active' "$right" -- \
-        setarch -R env LD_PRELOAD="$1" "$workload"
+is_uncached_under_sanitizer() {
+    prints 'hooks: .*sanitizer.*' 'verdict: uncached' -- setarch -R env LD_PRELOAD="$1" "$workload"
 }
 
 # with_library PREFIX DESCRIPTION FUNCTION: calls the function with the library's path.
@@ -41,41 +37,53 @@ holds_with_allocator() {
 }
 
 says_once_that_nothing_is_cached() {
-    [[ $("$programs/refuse" patching,userfaultfd "$workload" 2>&1 | grep -c 'no monitor works') == 1 ]]
+    [[ $("$programs/refuse" patching "$workload" 2>&1 | grep -c 'are not cached') == 1 ]]
 }
 
-require_monitors "the monitors in other surroundings"
+# A container may refuse io_uring, and its default then pins by mlock.
+pingpong_without_io_uring() {
+    prints "$1" -- "$programs/refuse" io_uring \
+        "$builddir/test/pingpong/pinpool-pingpong" --size 256k --iterations 8 --churn "${@:2}"
+}
+
+with_inline_calls() {
+    LD_PRELOAD=$MONITOR_MODULES/inline_calls.so "$@" 2>&1
+}
+
+reason='/.*/inline_calls.so can make mapping system calls without libc; .*PINPOOL_MCA_monitor=hooks'
+
+require_pins "the monitors in other surroundings"
 for allocator in libjemalloc libtcmalloc_minimal libmimalloc; do
     with_library "$allocator" "under $allocator" holds_with_allocator
 done
 check "loaded by dlopen, closed, and loaded again" \
     holds_under_each_setting "$programs/load_late" "$programs/.libs/late_workload.so"
-with_library libasan "under ASan, userfaultfd takes over" falls_back_under_sanitizer
-with_library libtsan "under TSan, userfaultfd takes over" falls_back_under_sanitizer
+with_library libasan "under ASan, nothing is cached" is_uncached_under_sanitizer
+with_library libtsan "under TSan, nothing is cached" is_uncached_under_sanitizer
+check "beside a library with its own system calls, nothing is cached and the log says why" \
+    prints "pinpool.*registrations are not cached: $reason" 'verdict: uncached' -- \
+    with_inline_calls "$workload"
+check "pinpool-info gives the same reason" \
+    prints " *monitor scan *not usable: $reason" -- \
+    with_inline_calls "$builddir/contrib/tools/info/pinpool-info"
+check "naming the hooks brings the hits back" prints "$right" -- with_inline_calls under hooks "$workload"
 
 if in_guest; then
     echo "# valgrind hides the kernel, so it runs on the host only"
 elif command -v valgrind >/dev/null; then
-    check "under valgrind, nothing is cached and both monitors say why" \
-        prints 'hooks: .*valgrind.*' 'userfaultfd: .*valgrind.*' 'verdict: uncached' -- \
+    check "under valgrind, nothing is cached and the hooks say why" \
+        prints 'hooks: .*valgrind.*' 'verdict: uncached' -- \
         valgrind -q --error-exitcode=1 --undef-value-errors=no "$workload"
 else
     skip_for_lack_of valgrind "under valgrind"
 fi
 
 if [[ -x $programs/refuse ]]; then
-    check "where code cannot be patched, userfaultfd takes over" \
-        prints 'hooks: .*not allow.*' 'userfaultfd: active' "$right" -- \
-        "$programs/refuse" patching "$workload"
-    check "where userfaultfd is refused, hooks take over" \
-        prints 'hooks: active' 'userfaultfd: .*seccomp.*' "$right" -- \
-        "$programs/refuse" userfaultfd "$workload"
-    check "with neither, nothing is cached" \
-        prints 'verdict: uncached' -- "$programs/refuse" patching,userfaultfd "$workload"
+    check "where code cannot be patched, nothing is cached" \
+        prints 'hooks: .*not allow.*' 'verdict: uncached' -- "$programs/refuse" patching "$workload"
     check "and the log says so, once" says_once_that_nothing_is_cached
-    check "the ping-pong works without io_uring and userfaultfd" \
-        prints '.*monitor hooks, leave_pinned on' -- "$programs/refuse" io_uring,userfaultfd \
-        "$builddir/test/pingpong/pinpool-pingpong" --size 256k --iterations 8 --churn
+    check "without io_uring, the ping-pong keeps no locks" pingpong_without_io_uring '.*leave_pinned off'
+    check "unless it is asked to" pingpong_without_io_uring '.*leave_pinned on' --mca mpi_leave_pinned true
 else
     skip_for_lack_of libseccomp "under seccomp filters"
 fi

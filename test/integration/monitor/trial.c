@@ -48,7 +48,10 @@ static enum outcome try_once(struct oracle *oracle, const struct form *form)
     unsigned flags = form->traits & FORM_VOUCHED ? PINPOOL_TRUST_MAPPING : 0;
 
     pinpool_notify_release(NULL, SIZE_MAX);
+    enum route changes_route = route;
+    route = VIA_LIBC;
     char *buffer = form->prepare(fresh_place());
+    route = changes_route;
     uint64_t hits = stats_of(oracle_pool(oracle)).hits;
     if (!buffer || oracle_try(oracle, buffer, LENGTH, flags) < 0)
         return UNAVAILABLE;
@@ -59,9 +62,11 @@ static enum outcome try_once(struct oracle *oracle, const struct form *form)
         was_cached = stats_of(oracle_pool(oracle)).hits > hits;
     }
     changing_flags = flags;
+    open_route();
     changing_buffer = buffer;
     bool changed = form->change(buffer);
     changing_buffer = NULL;
+    close_route();
     if (!changed)
         return UNAVAILABLE;
     int verdict = oracle_try(oracle, buffer, LENGTH, flags);

@@ -16,8 +16,8 @@ ompi_info_lists() {
         says "^mca:mpool:$1:param:mpool_$1_$name:help:.+" || return
     done
     says ':mpool_base_max_registered:value:auto$' && says ':mpool_base_reserve:value:20%$' &&
-        says ':mpool_base_monitor_strict:synonym:name:monitor_strict$' &&
-        says ':mpool_base_monitor:value:manual,userfaultfd$' &&
+        says ':mpool_base_kind_shared_max_mappings:synonym:name:kind_shared_max_mappings$' &&
+        says ':mpool_base_monitor:value:auto$' &&
         says "^mca:mpool:$1:pvar:mpool_$1_hits:class:counter" && never_says budget_binds
 }
 

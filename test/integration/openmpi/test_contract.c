@@ -265,30 +265,28 @@ TEST(unmapping_what_is_in_use_is_survived)
     assert_int_equal(transport.live, 1);
 }
 
-static bool userfaultfd_works(void)
-{
-    pinpool_t *pool;
-    struct pinpool_info info = {.struct_size = sizeof info};
-
-    if (pinpool_open(NULL, PARAMS("mpool=rdma", "monitor=userfaultfd"), &pool) != 0)
-        return false;
-    assert_ok(pinpool_get_info(pool, &info));
-    assert_ok(pinpool_close(pool));
-    return info.caching;
-}
-
-TEST(an_unmapping_that_the_hooks_miss_is_seen)
+TEST(an_unmapping_that_open_mpis_hooks_miss_is_seen)
 {
     char *memory = map_touched(BUFFER);
 
-    if (!userfaultfd_works())
-        skip_for_lack_of("userfaultfd");
     open_transport(10);
     assert_int_equal(use(memory, BUFFER, 0), 1);
     assert_int_equal(use(memory, BUFFER, 0), 1);
     assert_int_equal(syscall(SYS_munmap, memory, BUFFER), 0);
     map_again(memory);
     assert_int_equal(use(memory, BUFFER, 0), 2);
+}
+
+TEST(a_cached_mapping_can_be_patched_up_and_remapped)
+{
+    char *memory = map_touched(2 * BUFFER);
+
+    open_transport(10);
+    assert_int_equal(use(memory + BUFFER, BUFFER, 0), 1);
+    assert_int_equal(use(memory + BUFFER, BUFFER, 0), 1);
+    assert_int_equal(munmap(memory, BUFFER), 0);
+    map_again(memory);
+    assert_ptr_not_equal(mremap(memory, 2 * BUFFER, 8 * BUFFER, MREMAP_MAYMOVE), MAP_FAILED);
 }
 
 static void await_live(int count)
@@ -462,7 +460,8 @@ int main(void)
         FOR_EACH_POOL(gpu_memory_without_the_flag_is_recognised_and_kept_until_it_is_freed),
 #endif
         FOR_EACH_POOL(unmapping_what_is_in_use_is_survived),
-        FOR_EACH_POOL(an_unmapping_that_the_hooks_miss_is_seen),
+        FOR_EACH_POOL(an_unmapping_that_open_mpis_hooks_miss_is_seen),
+        FOR_EACH_POOL(a_cached_mapping_can_be_patched_up_and_remapped),
         FOR_EACH_POOL(ofi_is_called_only_on_open_mpis_thread),
         FOR_EACH_POOL(a_bad_address_evicts_nothing),
         FOR_EACH_POOL(a_full_transport_evicts_and_then_says_so_once),

@@ -46,6 +46,12 @@ GUEST_TESTS += %D%/test_softroce
 %C%_test_softroce_LDADD = $(PIN_TEST_LIBS) $(VERBS_LIBS)
 %C%_test_softroce_LDFLAGS = -no-install
 
+check_PROGRAMS += %D%/test_keys
+GUEST_TESTS += %D%/test_keys
+%C%_test_keys_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
+%C%_test_keys_LDADD = $(CONNECTION_LIBS) $(PIN_TEST_LIBS)
+%C%_test_keys_LDFLAGS = -no-install
+
 check_PROGRAMS += %D%/test_verbs_flags
 VERBS_TESTS += %D%/test_verbs_flags
 %C%_test_verbs_flags_SOURCES = %D%/test_verbs_flags.c contrib/examples/loopback.c

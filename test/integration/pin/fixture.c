@@ -18,6 +18,8 @@ static bool has_full_limit;
 void use_pin(const char *selection)
 {
     pin_selection = selection;
+    if (strcmp(selection, "pin=mlock") == 0) /* or it would keep nothing */
+        setenv("PINPOOL_MCA_mpi_leave_pinned", "true", 1);
     has_full_limit = become_unprivileged(FULL_LIMIT) == 0;
     /* io_uring charges a whole huge page for any part of it. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);

@@ -37,7 +37,7 @@ __attribute__((visibility("default"))) long syscall(long number, ...)
 static void open_both(unsigned more_flags)
 {
     open_issuers_ring(&ring, more_flags);
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     memory = map_memory(8 * BUFFER);
     calls_on_a_wrong_thread = 0;
 }

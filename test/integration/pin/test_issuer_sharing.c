@@ -17,7 +17,7 @@ static pinpool_t *pool;
 static void open_a_full_pool(void)
 {
     open_issuers_ring(&ring, 0);
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     walk(pool, map_memory(BUFFERS * BUFFER), BUFFERS, BUFFER);
     assert_int_equal(stats_of(pool).evictions, 0);
 }
@@ -40,7 +40,7 @@ static void borrow_with(int tries)
     int result = -EAGAIN;
 
     open_issuers_ring(&own_ring, 0);
-    assert_ok(pinpool_uring_open(&own_ring, NULL, &own_pool));
+    assert_ok(pinpool_uring_open(&own_ring, PARAMS("monitor=hooks"), &own_pool));
     for (int left = tries; left && result == -EAGAIN; left--) {
         result = pinpool_register(own_pool, memory, WANTED * BUFFER, PINPOOL_LOCAL_WRITE, &reg);
         usleep(result ? 50000 : 0);
@@ -164,7 +164,7 @@ static void use_the_registered_ring(void)
 TEST(the_ring_may_give_up_its_descriptor_for_a_registered_one)
 {
     open_issuers_ring(&ring, 0);
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     if (ring.features & FEATURE_REGISTERED_RING)
         keep_only_the_registered_descriptor();
     else
@@ -177,7 +177,7 @@ TEST(a_ring_with_only_a_registered_descriptor_has_one_thread)
     assert_ok(pinpool_close(open_pool(NULL)));
     assert_int_equal(io_uring_queue_init(8, &ring, 0), 0);
     keep_only_the_registered_descriptor();
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     use_the_registered_ring();
 }
 #endif

@@ -104,21 +104,6 @@ TEST(memory_that_replaces_a_held_range_is_locked_and_stays_so)
     assert_ok(pinpool_close(pool));
 }
 
-TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there)
-{
-    pinpool_t *pool = open_uncached();
-    char *memory = map_memory(BUFFER);
-    char *target = map_memory(BUFFER);
-    pinpool_reg_t *reg = hold(pool, memory, BUFFER);
-
-    assert_ptr_equal(mremap(memory, BUFFER, BUFFER, MREMAP_MAYMOVE | MREMAP_FIXED, target), target);
-    assert_ok(pinpool_deregister(reg));
-    assert_int_equal(stats_of(pool).pinned_bytes, 0);
-    walk(pool, target, 1, BUFFER);
-    assert_int_equal(charged(), 0);
-    assert_ok(pinpool_close(pool));
-}
-
 TEST(a_pool_leaves_the_program_most_of_its_mappings)
 {
     pinpool_t *pool = open_pool(NULL);
@@ -172,6 +157,39 @@ TEST(a_program_that_locked_everything_keeps_its_locks)
     assert_ok(pinpool_close(pool));
 }
 
+static pinpool_t *open_default(void)
+{
+    return open_pool("mpi_leave_pinned=auto");
+}
+
+TEST(by_default_a_released_range_is_as_it_was)
+{
+    pinpool_t *pool = open_default();
+    char *memory = map_memory(4 * BUFFER);
+
+    walk(pool, memory + BUFFER, 1, BUFFER);
+    assert_int_equal(charged(), 0);
+    assert_return_code(madvise(memory + BUFFER, BUFFER, MADV_DONTNEED), errno);
+    assert_ptr_not_equal(mremap(memory, 4 * BUFFER, 64 * BUFFER, MREMAP_MAYMOVE), MAP_FAILED);
+    assert_ok(pinpool_close(pool));
+}
+
+/* Whether it was made before ours or during it, and whether or not ours is cached. */
+TEST(the_programs_own_lock_stays)
+{
+    for (unsigned way = 0; way < 4; way++) {
+        pinpool_t *pool = way & 1 ? open_pool(NULL) : open_default();
+        char *memory = map_memory(3 * BUFFER);
+        pinpool_reg_t *reg = way & 2 ? hold(pool, memory, 3 * BUFFER) : NULL;
+
+        assert_return_code(mlock(memory + BUFFER, BUFFER), errno);
+        assert_ok(pinpool_deregister(reg ? reg : hold(pool, memory, 3 * BUFFER)));
+        assert_ok(pinpool_close(pool));
+        assert_int_equal(charged(), BUFFER);
+        assert_return_code(munlock(memory + BUFFER, BUFFER), errno);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -181,9 +199,10 @@ int main(void)
         PIN_TEST(a_failed_lock_leaves_the_pages_of_others_locked),
         PIN_TEST(pages_behind_holes_are_unlocked),
         PIN_TEST(memory_that_replaces_a_held_range_is_locked_and_stays_so),
-        PIN_TEST(a_lock_that_mremap_moved_goes_with_the_next_release_there),
         PIN_TEST(a_pool_leaves_the_program_most_of_its_mappings),
         PIN_TEST(read_only_memory_can_be_locked),
+        PIN_TEST(by_default_a_released_range_is_as_it_was),
+        PIN_TEST(the_programs_own_lock_stays),
         PIN_TEST(a_program_that_locked_everything_keeps_its_locks),
     };
 

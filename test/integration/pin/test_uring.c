@@ -91,7 +91,7 @@ TEST(the_callers_ring_gets_no_completion_and_is_left_as_it_was)
 
     open_ring(&ring);
     set_memlock(3 * BUFFER);
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     assert_ptr_equal(pinpool_uring_ring(pool), &ring);
     for (size_t i = 0; i < 4; i++)
         assert_io_works(pool, memory + i * BUFFER);
@@ -118,7 +118,7 @@ TEST(a_pool_keeps_to_its_slots_of_the_callers_table)
     assert_int_equal(pinpool_uring_open_slots(&ring, 3, 2, NULL, &pool), -EINVAL);
     assert_contains(pinpool_last_error(), "slot 4");
 
-    assert_ok(pinpool_uring_open_slots(&ring, 1, 2, NULL, &pool));
+    assert_ok(pinpool_uring_open_slots(&ring, 1, 2, PARAMS("monitor=hooks"), &pool));
     for (size_t i = 1; i < 4; i++)
         assert_in_range(assert_io_works(pool, memory + i * BUFFER), 1, 2);
     assert_ok(pinpool_close(pool));
@@ -142,7 +142,7 @@ TEST(bad_arguments_are_explained_and_leave_the_ring_usable)
     assert_contains(pinpool_last_error(), "from 1 to 16384");
     assert_true(pinpool_uring_open(&ring, PARAMS("mpool=nonesuch"), &pool) < 0);
     assert_contains(pinpool_last_error(), "nonesuch");
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     assert_ok(pinpool_close(pool));
     io_uring_queue_exit(&ring);
 
@@ -281,7 +281,7 @@ TEST(pending_io_makes_no_call_hang)
 
     open_ring(&ring);
     struct footprint before = footprint_take(NULL);
-    assert_ok(pinpool_uring_open(&ring, NULL, &pool));
+    assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     start_reading(pool, memory, ends);
 
     set_memlock(MIB + BUFFER);

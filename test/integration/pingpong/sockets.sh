@@ -53,6 +53,7 @@ check "the default sweep, under 8 MiB" sweeps_by_default $((8 * MIB))
 check "the default sweep, under 64 KiB" sweeps_by_default $((64 * KIB))
 check "cached hits, uncached misses, and copied registers nothing" modes_differ
 check "the local size follows --pairs, unless the user has set it" pairs_share_the_budget
+export PINPOOL_MCA_mpi_leave_pinned=true # or mlock would keep nothing
 for pin in uring mlock; do
     check "$pin: 24 buffers of 1 MiB under 8 MiB" evicts_and_stays_right $pin
     check "$pin: churn" churn_passes $pin
@@ -63,6 +64,7 @@ for pin in uring mlock; do
     check "$pin: a listener is killed" signal_listener $pin KILL 'peer has gone'
     check "$pin: a listener is stopped" signal_listener $pin STOP 'silent for 2 s' --timeout 2
 done
+unset PINPOOL_MCA_mpi_leave_pinned
 check "a limit of 0 is named" names_a_limit_of_0 --mca pin ^verbs
 check "churn of small messages" churn_passes uring 100
 check "churn fails without invalidation" churn_fails_without_invalidation uring

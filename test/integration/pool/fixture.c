@@ -31,6 +31,8 @@ int fixture_set_up(void **state)
     /* Other programs run at the same time, and a failed test may leave its pool open. */
     (void)snprintf(name, sizeof name, "fake-%d-%d", getpid(), tests++);
     fake_device_init(&fake, name);
+    /* The tests of rights need the remote ones cached too. pin/test_keys.c has the default. */
+    setenv("PINPOOL_MCA_mpool_base_trusted_peers", "true", 1);
     pool = NULL;
     log_lines = 0;
     pinpool_set_log_handler(keep_log, NULL);

@@ -11,6 +11,7 @@ top=$(stage contrib/tools/top/pinpool-top)
 workload=$(stage test/integration/top/workload)
 memlock=$((4 << 20))
 pin=mlock
+export PINPOOL_MCA_mpi_leave_pinned=true
 
 # eventually COMMAND...: rates cover the last seconds, which a busy machine may have kept from the
 # workload; and a screen takes time to draw.

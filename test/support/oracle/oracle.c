@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/support/oracle/oracle.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <liburing.h>
 #include <pinpool/uring.h>
@@ -11,17 +12,17 @@
 #include <unistd.h>
 
 #define BATCH 32
+#define MOST_PARAMS 16
 
 struct oracle {
     pinpool_t *pool;
     pthread_mutex_t lock; /* the ring's queues and the sockets */
-    struct io_uring ring;
+    struct io_uring *ring;
     int sockets[2];
 };
 
 static void destroy(struct oracle *oracle)
 {
-    io_uring_queue_exit(&oracle->ring);
     close(oracle->sockets[0]);
     close(oracle->sockets[1]);
     free(oracle);
@@ -29,25 +30,26 @@ static void destroy(struct oracle *oracle)
 
 int oracle_open(const char *const *params, struct oracle **oracle)
 {
+    const char *all[MOST_PARAMS + 2] = {"pin=uring"};
     struct oracle *made = malloc(sizeof *made);
 
     if (!made)
         return -ENOMEM;
     *made = (struct oracle){.lock = PTHREAD_MUTEX_INITIALIZER, .sockets = {-1, -1}};
-    int error = io_uring_queue_init(BATCH, &made->ring, 0);
+    for (size_t i = 0; params && params[i]; i++) {
+        assert(i < MOST_PARAMS);
+        all[i + 1] = params[i];
+    }
+    int error = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, made->sockets) != 0
+                    ? -errno
+                    : pinpool_open(NULL, all, &made->pool);
     if (error) {
-        free(made);
+        destroy(made);
         return error;
     }
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, made->sockets) != 0)
-        error = -errno;
-    else
-        error = pinpool_uring_open(&made->ring, params, &made->pool);
-    if (error)
-        destroy(made);
-    else
-        *oracle = made;
-    return error;
+    made->ring = pinpool_uring_ring(made->pool);
+    *oracle = made;
+    return 0;
 }
 
 int oracle_close(struct oracle *oracle)
@@ -75,14 +77,14 @@ static int reap(struct oracle *oracle, unsigned count)
 
     while (count) {
         struct io_uring_cqe *completion;
-        int result = io_uring_submit_and_wait(&oracle->ring, 1);
+        int result = io_uring_submit_and_wait(oracle->ring, 1);
 
         if (result < 0 && result != -EINTR)
             return result;
-        for (; count && io_uring_peek_cqe(&oracle->ring, &completion) == 0; count--) {
+        for (; count && io_uring_peek_cqe(oracle->ring, &completion) == 0; count--) {
             if (!error && completion->res != sizeof(uint64_t))
                 error = completion->res < 0 ? completion->res : -EIO;
-            io_uring_cqe_seen(&oracle->ring, completion);
+            io_uring_cqe_seen(oracle->ring, completion);
         }
     }
     return error;
@@ -96,7 +98,7 @@ static int compare_batch(struct oracle *oracle, int slot, uintptr_t *word, uintp
     unsigned count = 0;
 
     for (; count < BATCH && *word < end; *word = next_page(*word)) {
-        struct io_uring_sqe *request = io_uring_get_sqe(&oracle->ring);
+        struct io_uring_sqe *request = io_uring_get_sqe(oracle->ring);
 
         sent[count] = (const uint64_t *)*word;
         io_uring_prep_write_fixed(request, oracle->sockets[0], sent[count++], sizeof(uint64_t), 0,

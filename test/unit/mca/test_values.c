@@ -105,7 +105,7 @@ static const char *guess(const char *typed)
 
     pp_guess_offer(&guess, "grdma");
     pp_guess_offer(&guess, "rdma");
-    pp_guess_offer(&guess, "userfaultfd");
+    pp_guess_offer(&guess, "dmabuf");
     return guess.best ? guess.best : "nothing";
 }
 
@@ -113,7 +113,7 @@ TEST(the_nearest_word_is_guessed)
 {
     assert_string_equal(guess("rmda"), "rdma");
     assert_string_equal(guess("GRDM"), "grdma");
-    assert_string_equal(guess("userfault"), "userfaultfd");
+    assert_string_equal(guess("dmabu"), "dmabuf");
     assert_string_equal(guess("hugepage"), "nothing");
     assert_string_equal(guess(""), "nothing");
 }

@@ -18,8 +18,8 @@ static struct script {
     int watch_error;
     const char *failure;
     bool cache_is_busy;
-    unsigned unquiet_answers;
     unsigned watches;
+    unsigned distrusts;
     _Atomic unsigned releases;
     uintptr_t released_start;
     uintptr_t released_end;
@@ -71,7 +71,12 @@ static bool try_release(uintptr_t from, uintptr_t to)
     return true;
 }
 
-static const struct pp_receiver receiver = {on_release, try_release};
+static void distrust(uint32_t monitors)
+{
+    script.distrusts += pp_monitor_relies_on(stack, monitors);
+}
+
+static const struct pp_receiver receiver = {on_release, try_release, distrust};
 
 static const struct pinpool_monitor_component scripted = {
     {PINPOOL_COMPONENT_ABI, 1, "monitor", "scripted", "Does as the test says", NULL},
@@ -80,29 +85,13 @@ static const struct pinpool_monitor_component scripted = {
     .check = check,
 };
 
-static int is_quiet(void)
-{
-    if (script.unquiet_answers == 0)
-        return 1;
-    script.unquiet_answers--;
-    return 0;
-}
-
-static const struct pinpool_monitor_component asynchronous = {
-    {PINPOOL_COMPONENT_ABI, 1, "monitor", "asynchronous", "Like userfaultfd", NULL},
-    .start = start,
-    .watch = watch,
-    .is_quiet = is_quiet,
-};
-
-/* The state may name another monitor than the scripted one. */
 static int set_up(void **state)
 {
-    const struct pinpool_component *const components[] = {*state ? *state : &scripted.base, NULL};
-    static const struct pinpool_param params[] = {
-        {"monitor_strict", PINPOOL_PARAM_BOOL, "false", "Unused here", NULL}, {0}};
+    const struct pinpool_component *const components[] = {&scripted.base, NULL};
+    static const struct pinpool_param params[] = {{0}};
     struct pp_mca *mca;
 
+    (void)state;
     script = (struct script){0};
     area = (uintptr_t)mmap(NULL, (PAGES + 2) * pp_page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
                            -1, 0) +
@@ -178,16 +167,6 @@ TEST(read_only_memory_needs_vouching)
     assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
 }
 
-/* Older kernels watch no files. */
-TEST(static_data_is_left_to_a_synchronous_monitor)
-{
-    static char data[1] = {1};
-    uintptr_t first = pp_page_floor((uintptr_t)data);
-
-    script.watch_error = -EOPNOTSUPP;
-    assert_int_equal(pp_monitor_watch(stack, first, first + pp_page_size, false), PP_WATCHED);
-}
-
 static void report_under_a_leaf_lock(unsigned count)
 {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -220,7 +199,7 @@ TEST(a_release_does_not_wait_for_a_busy_cache)
 {
     script.cache_is_busy = true;
     pp_monitor_report(page(0), page(1));
-    script.sink->post(page(1), page(2), PINPOOL_CHANGE_DISCARD);
+    script.sink->report(page(1), page(2), PINPOOL_CHANGE_DISCARD);
     assert_int_equal(script.releases, 0);
     assert_int_not_equal(pp_monitor_gate, 0);
     pp_monitor_wait_for_gate();
@@ -237,96 +216,41 @@ TEST(the_event_thread_delivers_when_nobody_looks)
     assert_int_equal(script.releases, 1);
 }
 
-TEST(new_memory_is_watched_like_its_neighbour)
-{
-    script.sink->report(page(2), page(3), PINPOOL_CHANGE_GROW);
-    assert_int_equal(script.watches, 0);
-    assert_int_equal(watch_page(0), PP_WATCHED);
-    script.sink->report(page(2), page(3), PINPOOL_CHANGE_GROW);
-    script.sink->report(page(0), page(1), PINPOOL_CHANGE_RESERVE);
-    assert_int_equal(script.watches, 3);
-    assert_int_equal(watch_page(2), PP_WATCHED);
-    assert_int_equal(script.watches, 3);
-    assert_int_equal(watch_page(0), PP_WATCHED); /* examined, since it was not writable */
-    assert_int_equal(script.watches, 4);
-}
-
-static void *post_late(void *unused)
-{
-    usleep(20000);
-    script.sink->post(page(0), page(1), PINPOOL_CHANGE_REPLACE);
-    script.sink->resume(script.sink);
-    return unused;
-}
-
-TEST(the_gate_waits_for_an_event_that_is_being_read)
-{
-    pthread_t reader;
-
-    script.sink->hold(script.sink);
-    assert_ok(pthread_create(&reader, NULL, post_late, NULL));
-    assert_int_not_equal(pp_monitor_gate, 0);
-    pp_monitor_wait_for_gate();
-    assert_int_equal(script.releases, 1);
-    pthread_join(reader, NULL);
-}
-
-TEST(a_miss_waits_for_the_end_of_a_discard_that_was_posted)
-{
-    assert_int_equal(watch_page(0), PP_WATCHED);
-    script.sink->post(page(1), page(2), PINPOOL_CHANGE_DISCARD);
-    pp_monitor_wait_for_gate();
-    assert_false(pp_monitor_is_watched(stack, page(0), page(PAGES)));
-    script.unquiet_answers = 1000;
-    assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
-    script.unquiet_answers = 3;
-    assert_int_equal(watch_page(0), PP_WATCHED);
-    assert_int_equal(script.unquiet_answers, 0);
-    assert_true(pp_monitor_is_watched(stack, page(0), page(PAGES)));
-}
-
 static void count_warning(void *count, enum pinpool_log_level level, const char *message)
 {
-    *(int *)count += level == PINPOOL_LOG_WARNING && strstr(message, "stopped working: broken");
+    *(int *)count += level == PINPOOL_LOG_WARNING && strstr(message, "not cached: broken");
 }
 
-static void fail_retest(const char *reason)
+static void retest(void (*ask)(struct pinpool_monitor_sink *sink), const char *failure)
 {
-    script.failure = reason;
-    script.sink->doubt(script.sink);
+    script.failure = failure;
+    ask(script.sink);
+    assert_int_not_equal(pp_monitor_gate, 0);
     pp_monitor_wait_for_gate();
-    assert_int_equal(pp_monitor_is_active(stack), !reason);
-    assert_int_equal(pp_monitor_gate != 0, reason != NULL);
+    assert_int_equal(pp_monitor_gate, 0);
+    assert_int_equal(!pp_monitor_why_not(stack), !failure);
 }
 
-TEST(a_doubt_retires_what_was_watched_and_no_more)
+TEST(a_doubt_retires_everything_and_a_review_only_if_it_fails)
 {
     static int warnings;
 
     pinpool_set_log_handler(count_warning, &warnings);
     assert_int_equal(watch_page(0), PP_WATCHED);
-    fail_retest("broken");
-    assert_int_equal(script.released_start, page(0));
-    assert_int_equal(script.released_end, page(PAGES));
+    retest(script.sink->review, NULL);
+    assert_true(pp_monitor_is_watched(stack, page(0), page(1)));
+    assert_int_equal(script.distrusts, 0);
+    retest(script.sink->doubt, NULL);
+    assert_int_equal(script.distrusts, 1);
+    assert_int_equal(watch_page(0), PP_WATCHED);
+    retest(script.sink->review, "broken");
+    assert_int_equal(script.distrusts, 2);
     assert_false(pp_monitor_is_watched(stack, page(0), page(1)));
     assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
-    fail_retest(NULL);
+    retest(script.sink->review, NULL);
     assert_int_equal(watch_page(0), PP_WATCHED);
-    fail_retest("broken again, and still at the close");
+    retest(script.sink->review, "broken");
     assert_int_equal(warnings, 1);
-}
-
-TEST(a_doubt_retires_everything_once_the_set_has_overflowed)
-{
-    for (uintptr_t start = 0; start < 40000 * pp_page_size; start += pp_page_size) {
-        struct pp_examination examination;
-
-        pp_known_begin(&examination, start);
-        pp_known_finish(&examination, &(struct pp_known_range){start, start + pp_page_size, 1, 0});
-    }
-    fail_retest(NULL);
-    assert_int_equal(script.releases, 1);
-    assert_int_equal(script.released_end, pp_page_floor(UINTPTR_MAX));
 }
 
 #define WITH_STACK(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -338,18 +262,11 @@ int main(void)
         WITH_STACK(what_is_released_during_an_examination_is_not_remembered),
         WITH_STACK(what_cannot_be_watched_is_refused),
         WITH_STACK(read_only_memory_needs_vouching),
-        WITH_STACK(static_data_is_left_to_a_synchronous_monitor),
         WITH_STACK(a_release_under_a_leaf_lock_waits_at_the_gate),
         WITH_STACK(too_many_of_them_release_everything),
         WITH_STACK(a_release_does_not_wait_for_a_busy_cache),
         WITH_STACK(the_event_thread_delivers_when_nobody_looks),
-        WITH_STACK(new_memory_is_watched_like_its_neighbour),
-        WITH_STACK(the_gate_waits_for_an_event_that_is_being_read),
-        cmocka_unit_test_prestate_setup_teardown(
-            a_miss_waits_for_the_end_of_a_discard_that_was_posted, set_up, tear_down,
-            (void *)&asynchronous.base),
-        WITH_STACK(a_doubt_retires_what_was_watched_and_no_more),
-        WITH_STACK(a_doubt_retires_everything_once_the_set_has_overflowed),
+        WITH_STACK(a_doubt_retires_everything_and_a_review_only_if_it_fails),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -136,16 +136,13 @@ TEST(the_programs_data_is_not_a_librarys)
     assert_backing(stdout, PP_BACKING_OTHER);
 }
 
-TEST(reserves_and_holes)
+TEST(holes)
 {
     uintptr_t start = (uintptr_t)map_alone(1, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     uintptr_t hole = start + (1 + RESERVE_PAGES) * pp_page_size;
     struct pp_mapping found;
 
     for (size_t i = 0; i < 2; i++) {
-        assert_int_equal(pp_mapping_reserve_end(&methods[i], start + pp_page_size), hole);
-        assert_int_equal(pp_mapping_reserve_end(&methods[i], start), start);
-        assert_int_equal(pp_mapping_reserve_end(&methods[i], hole), hole);
         assert_false(pp_mapping_at(&methods[i], hole, &found));
         assert_false(pp_mapping_at(&methods[i], pp_page_floor(UINTPTR_MAX), &found));
     }
@@ -160,7 +157,7 @@ int main(void)
         cmocka_unit_test(shared_memory_and_files),
         cmocka_unit_test(a_sysv_segment),
         cmocka_unit_test(the_programs_data_is_not_a_librarys),
-        cmocka_unit_test(reserves_and_holes),
+        cmocka_unit_test(holes),
     };
 
     const struct CMUnitTest in_guest[] = {cmocka_unit_test(strict_overcommit_rules_out_the_probe)};

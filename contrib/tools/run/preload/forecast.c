@@ -27,6 +27,7 @@ struct holding {
 };
 
 struct pp_run_forecast pp_run_forecasts[PP_RUN_CACHES];
+const char *_Atomic pp_run_why_not_caching;
 
 static struct pp_tags holdings, domain_numbers;
 static pinpool_t *_Atomic model;
@@ -66,6 +67,7 @@ static pinpool_t *get_model(void)
                                          "mpool_base_budget_binds=idle",
                                          "mpool_base_device_calls=any",
                                          "mpool_base_publish=false",
+                                         "mpool_base_trusted_peers=true",
                                          "kind_shared_weigh=false", /* its pins cost nothing */
                                          NULL};
     static const struct pinpool_device device = {.struct_size = sizeof device,
@@ -95,6 +97,15 @@ static unsigned number_of(const struct ibv_pd *pd)
     return (unsigned)pp_tags_get(&domain_numbers, pd);
 }
 
+/* Asked at each miss, since the report may be printed in a signal handler. */
+static void note_why_not_caching(pinpool_t *pool)
+{
+    struct pinpool_info info = {.struct_size = sizeof info};
+
+    if (pp_real.pinpool_get_info(pool, &info) == 0 && info.why_not_caching)
+        pp_run_why_not_caching = info.why_not_caching;
+}
+
 static pinpool_reg_t *ask_model(const struct ibv_pd *pd, void *addr, size_t length, unsigned access)
 {
     pinpool_t *pool = addr && pp_run_keeps(PP_RUN_ALL, access) ? get_model() : NULL;
@@ -106,6 +117,8 @@ static pinpool_reg_t *ask_model(const struct ibv_pd *pd, void *addr, size_t leng
     struct modelled *region = pp_real.pinpool_reg_handle(reg);
     for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++)
         pp_run_forecasts[cache].hits += region->used && pp_run_keeps(cache, access);
+    if (!region->used)
+        note_why_not_caching(pool);
     region->used = true;
     return reg;
 }

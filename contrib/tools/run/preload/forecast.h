@@ -12,6 +12,8 @@ struct pp_run_forecast {
 };
 
 extern struct pp_run_forecast pp_run_forecasts[PP_RUN_CACHES];
+/* The last reason for which a request could not be cached under any setting, or NULL. */
+extern const char *_Atomic pp_run_why_not_caching;
 
 /* The program has got this region. addr is NULL if no setting could keep it, whatever its access.
  */

@@ -13,6 +13,7 @@
     X(pinpool_deregister) \
     X(pinpool_evict) \
     X(pinpool_flush) \
+    X(pinpool_get_info) \
     X(pinpool_last_device_error) \
     X(pinpool_last_error) \
     X(pinpool_make_room) \

@@ -73,8 +73,10 @@ static int deregister_mem(void *context, void *base, size_t length, void *handle
 
 static int open_pool(struct pp_run_domain *domain)
 {
-    /* The budget must never refuse what the device would have given the program. */
+    /* The budget must never refuse what the device would have given the program. Requests with a
+       remote right reach the pool only under --cache all. */
     const char *const params[] = {"mpool_base_budget_binds=idle", "mpool_base_device_calls=any",
+                                  "mpool_base_trusted_peers=true",
                                   domain->pd ? NULL : "mpi_leave_pinned=false", NULL};
     const char *rdma_name = domain->context->device->name;
     char name[sizeof "verbs." + IBV_SYSFS_NAME_MAX];

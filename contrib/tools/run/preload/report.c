@@ -15,7 +15,7 @@
 #define MIB (UINT64_C(1) << 20)
 
 struct text {
-    char bytes[2048];
+    char bytes[4096];
     size_t used;
 };
 
@@ -67,7 +67,7 @@ void pp_run_report_new_queue(void)
 __attribute__((format(printf, 2, 3))) static void add_line(struct text *text, const char *format,
                                                            ...)
 {
-    char line[512];
+    char line[1024];
     va_list arguments;
 
     va_start(arguments, format);
@@ -120,6 +120,8 @@ static void add_report(struct text *text, const struct pp_run_settings *settings
     add_line(text, "  with          hit rate    peak pinned  regions   limit to ask for");
     for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++)
         add_forecast(text, cache);
+    if (pp_run_why_not_caching)
+        add_line(text, "  registrations are not cached: %s", pp_run_why_not_caching);
     if (wanted_bytes)
         add_line(text, "  a limit refused a registration, so a whole run may need more");
     if (*settings->caps)

@@ -1,6 +1,9 @@
 """Threads come and go, and allocate and check buffers of many sizes."""
+import ctypes
 import mmap
 import threading
+
+import numpy
 
 finished = []
 
@@ -13,6 +16,8 @@ def work(seed):
             copy.write(data)
             assert copy[size - 1] == turn
         assert len([str(i) for i in range(1000)]) == 1000
+    assert (numpy.ones((300, 300)) @ numpy.ones((300, 300)))[0, 0] == 300
+    assert ctypes.CFUNCTYPE(ctypes.c_int)(lambda: seed)() == seed  # generates code
     finished.append(seed)
 
 

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Preloaded into a language runtime, this opens a pool on io_uring and keeps pinning a piece of
- * each of the process's anonymous mappings, so that all of them are watched. At the exit it prints
- * the monitors and how many registrations they invalidated.
+ * each of the process's anonymous mappings. At the exit it prints the monitors and some counts.
  */
 #include "test/integration/monitor/trial.h"
 
@@ -16,6 +15,7 @@
 static struct oracle *oracle;
 static pthread_t thread;
 static atomic_bool exiting;
+static unsigned times_not_caching;
 
 /* The mapping may have gone by now, so failure is no fault. */
 static void register_page(uintptr_t page)
@@ -46,8 +46,12 @@ static void register_each_mapping(void)
 
 static void *keep_registering(void *unused)
 {
-    for (; !exiting; usleep(2000))
+    struct pinpool_info info = {.struct_size = sizeof info};
+
+    for (; !exiting; usleep(2000)) {
         register_each_mapping();
+        times_not_caching += pinpool_get_info(oracle_pool(oracle), &info) != 0 || !info.caching;
+    }
     return unused;
 }
 
@@ -65,6 +69,8 @@ __attribute__((destructor)) static void finish(void)
     pthread_join(thread, NULL);
     print_monitors(oracle_pool(oracle));
     printf("invalidations: %" PRIu64 "\n", stats_of(oracle_pool(oracle)).invalidations);
+    printf("hits: %" PRIu64 "\n", stats_of(oracle_pool(oracle)).hits);
+    printf("times not caching: %u\n", times_not_caching);
     fflush(stdout);
     if (oracle_close(oracle) != 0)
         _exit(1);
