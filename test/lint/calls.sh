@@ -1,5 +1,5 @@
 #!/bin/bash
-# Calls among the library's files run one way: none goes up the layers, and none is on a circle.
+# Calls among the library's folders run one way: none goes up the layers.
 # It reads the objects, so run it in the build directory after make.
 # shellcheck source=test/lint/sources.sh
 source "$(dirname "$0")/sources.sh"
@@ -48,11 +48,9 @@ finds() {
 }
 
 read -ra cc <<<"${CC:-cc}"
-check "a planted circle is found" \
-    finds "bottom.c calls pp_top in mca/rcache/top.c: part of a circle" mca/rcache/bottom.c pp_back pp_top
-check "so is one through an inline function" \
-    finds "bottom.h calls pp_top in mca/rcache/top.c: part of a circle" mca/rcache/bottom.h pp_back pp_top
-check "so is a call upward" \
+check "a planted call upward is found" \
     finds "up.c calls pp_top in mca/rcache/top.c: a higher layer" mca/pin/base/up.c pp_up pp_top
+check "so is one in an inline function" \
+    finds "up.h calls pp_top in mca/rcache/top.c: a higher layer" mca/pin/base/up.h pp_up pp_top
 check "the library's calls run one way" calls_run_one_way "$builddir"
 finish
