@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "mca/allocator/placement.h"
 
+#include "opal/util/thread.h"
+
 #include <hwloc.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -69,7 +71,7 @@ static bool has_one_node(void)
 
 struct pp_placement *pp_placement_open(const char *rdma_name)
 {
-    if (has_one_node())
+    if (has_one_node() || pp_thread_is_sandboxed())
         return NULL;
     struct pp_placement *placement = calloc(1, sizeof *placement);
 

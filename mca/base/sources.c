@@ -15,6 +15,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MOST_PARAM_FILES 16
+
 static bool is_privileged(void)
 {
     return getauxval(AT_SECURE) != 0;
@@ -145,8 +147,11 @@ static int read_files(struct pp_settings *settings)
 
     if (pp_span_is_word(list, "none"))
         return 0;
-    while ((result = pp_take_path(&list, &path)) == 0 && path) {
-        int error = read_file(settings, path, !chosen);
+    for (int count = 1; (result = pp_take_path(&list, &path)) == 0 && path; count++) {
+        int error = count <= MOST_PARAM_FILES
+                        ? read_file(settings, path, !chosen)
+                        : pp_fail(-EINVAL, PP_PARAM_FILES " names more than the limit of %d files",
+                                  MOST_PARAM_FILES);
         free(path);
         if (error)
             return error;

@@ -90,6 +90,20 @@ static inline bool pp_account_needs_reading(const struct pp_account *account,
                account->gauge.next_reading;
 }
 
+/* How often to read the gauge while the program makes no call, in ms; 0 for never. Others may use
+   up the ceiling at any time. That matters if the cache is larger than its part of the reserve. */
+static inline unsigned pp_account_reading_interval(const struct pp_account *account)
+{
+    const struct pp_gauge *gauge = &account->gauge;
+
+    if (!gauge->has_ceiling || !account->used.objects || !account->reserve_millionths)
+        return 0;
+    if (gauge->interval_ms)
+        return gauge->interval_ms;
+    return pp_account_gauged(account, account->used) > 2 * gauge->step ? PP_GAUGE_SLOW_INTERVAL_MS
+                                                                       : 0;
+}
+
 /* By how much that use would be above the account's observed limits. */
 struct pinpool_amount pp_account_excess(struct pp_account *account, struct pinpool_amount use);
 /* The device refused until the account was down to its present use, and no gauge says why. So a

@@ -10,13 +10,14 @@
  *
  * A reading takes several system calls, so there are few. One is due whenever our use has grown by
  * half of our part of the reserve: processes that fill their caches at the same time therefore
- * cannot use up the reserve unnoticed. A timer takes more, but only while over half of the ceiling
- * is in use.
+ * cannot use up the reserve unnoticed. A timer takes more; see pp_account_reading_interval().
  */
 #ifndef PP_MCA_BUDGET_GAUGE_H
 #define PP_MCA_BUDGET_GAUGE_H
 
-#include "opal/sys/rdma.h"
+#include "opal/sys/cgroup.h"
+
+#define PP_GAUGE_SLOW_INTERVAL_MS 200
 
 enum pp_gauge_kind { PP_GAUGE_NONE, PP_GAUGE_VM_PIN, PP_GAUGE_VM_LCK, PP_GAUGE_CGROUP };
 
@@ -33,23 +34,30 @@ struct pp_reading {
     uint64_t count;
 };
 
+/* Kept open, so that a reading opens no file: the process's status, or each group's two files. */
+struct pp_gauge_files {
+    size_t count;
+    int fds[PP_CGROUP_RDMA_FILES];
+};
+
 /* Figures are in objects for PP_GAUGE_CGROUP, and otherwise in bytes. */
 struct pp_gauge {
     struct pp_gauge_source source;
+    struct pp_gauge_files files;
     bool has_ceiling; /* if not, the rest means nothing */
     uint64_t ceiling;
     uint64_t outside;
     uint64_t level;
     uint64_t next_reading; /* due when our use would pass this */
     uint64_t step;         /* from one reading to the next */
-    unsigned interval_ms;  /* for the timer; 0 far from the ceiling */
+    unsigned interval_ms;  /* for the timer; 0 while under half of the ceiling is in use */
 };
 
-/* These open files and allocate, so no lock may be held. pp_gauge_read() also asks for the ceiling,
-   which may have changed since the pool was opened. pp_gauge_read_count(), for a miss, spares those
-   calls. */
-struct pp_reading pp_gauge_read(const struct pp_gauge *gauge);
-struct pp_reading pp_gauge_read_count(const struct pp_gauge *gauge);
+/* No lock may be held for these two. The first looks for the ceiling anew, and keeps its files if
+   the gauge has none yet. The second reads those files, and is the first if it cannot. */
+struct pp_reading pp_gauge_read(struct pp_gauge *gauge);
+struct pp_reading pp_gauge_read_again(struct pp_gauge *gauge);
+void pp_gauge_close(struct pp_gauge_files *files);
 /* Other threads pin and unpin during a reading, so our own part of the count is only known to lie
    between two figures. What is held outside is taken to have changed as little as they allow. */
 void pp_gauge_update(struct pp_gauge *gauge, struct pp_reading reading, uint64_t ours_at_least,

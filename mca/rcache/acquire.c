@@ -71,6 +71,8 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool may_p
     struct pp_lookup found = {.reason = PP_MISS_BYPASS};
     uint64_t deadline = 0;
 
+    if (PP_UNLIKELY(cache->config.device->is_unreachable))
+        pp_device_replace_worker(cache->config.device);
     pp_view_collect(view);
     for (;;) {
         if (may_pin && !pp_miss_prepare(cache))

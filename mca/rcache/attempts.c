@@ -28,6 +28,31 @@ static PP_NOINLINE int attempt_again(struct pp_miss *miss)
                                         : pp_miss_fail(miss, PP_FAILED_NO_MEMORY, -ENOMEM);
 }
 
+/* Pinning a merged range would fill any hole that has been punched in the entries that it takes in.
+   Unlocks. */
+static bool has_no_holes(const struct pp_miss *miss)
+{
+    const uintptr_t end = miss->request.end;
+    uintptr_t checked = miss->request.start;
+
+    for (struct pp_interval *range = pp_interval_first_overlap(&miss->cache->listed, checked, end);
+         range;) {
+        struct pp_entry *entry = pp_entry_of_range(range);
+
+        if (!(entry->flags & PP_CHECKED) || !pp_entry_is_evictable(entry) ||
+            !pp_check_of(entry)->kind->calls.is_valid) {
+            range = pp_interval_next_overlap(range, checked, end);
+            continue;
+        }
+        checked = range->end;
+        if (!pp_check_or_retire(pp_check_of(entry)))
+            return false;
+        range =
+            checked < end ? pp_interval_first_overlap(&miss->cache->listed, checked, end) : NULL;
+    }
+    return true;
+}
+
 /*
  * Two things can make a request wider than it was asked for. A buffer that is sent and received in
  * turn gets one registration with the rights of both, which exposes no page to more than it was
@@ -44,7 +69,9 @@ static PP_NOINLINE int attempt_wider(struct pp_miss *miss, unsigned rights_to_ad
         miss->place.parent = NULL;
         miss->last_try = false;
     }
-    int error = attempt(miss);
+    int error = !miss->merged        ? attempt(miss)
+                : has_no_holes(miss) ? attempt_again(miss)
+                                     : -ECANCELED;
     miss->cache->config.counters->merges += miss->merged && !error;
     if (!error)
         return 0;

@@ -49,6 +49,7 @@ static void set_up_arenas(struct pp_cache *cache)
 
 void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config)
 {
+    pp_fork_install_handlers();
     cache->config = *config;
     cache->fork_generation = pp_fork_generation;
     pp_list_init(&cache->views);

@@ -27,7 +27,7 @@ struct pp_kind_budget {
 struct pp_check {
     _Alignas(16) struct pp_link in_budget;
     /* In its cache's list of those to sweep, or, once dead, in the engine's list of tokens to drop.
-       No kind has both. next is NULL while it is in neither. */
+       next is NULL while it is in neither. */
     struct pp_link queued;
     struct pp_cache *cache;
     const struct pp_kind *kind;
@@ -45,6 +45,7 @@ struct pp_check {
     uint64_t shift; /* as in struct pp_claim */
 
     uint64_t hits;
+    unsigned idle_sweeps; /* since its last hit */
     bool stamped;
     bool was_hit_lately; /* since its last turn for eviction */
 };
@@ -141,7 +142,9 @@ bool pp_kind_budget_make_room(const struct pp_check *check);
 /* sweep.c */
 
 void pp_sweep_add(struct pp_check *check);
-/* Retires the idle entries that are due for a check and fail it. Unlocks. */
-void pp_sweep(struct pp_cache *cache);
+/* Asks the kind about the whole of a pinned entry, and retires it if it is stale. Unlocks. */
+bool pp_check_or_retire(struct pp_check *check);
+/* Does that for the idle entries that are due, and for at least that many. Unlocks. */
+void pp_sweep(struct pp_cache *cache, unsigned at_least);
 
 #endif

@@ -222,6 +222,8 @@ static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, e
     if ((must_return && !pp_repeats_note_miss(key)) ||
         (is_weighed(claim) && !pp_payoff_can_afford_token(miss->cache)))
         return pin_without_a_token(miss, claim);
+    /* So that a program cannot leave stale entries behind faster than they are found. */
+    pp_sweep(miss->cache, 2);
     return replace_entry(miss, claim, key);
 }
 

@@ -2,13 +2,11 @@
 /* The mutex, and waiting and waking under it. */
 #include "mca/rcache/engine.h"
 
-#include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/fork.h"
 #include "opal/util/log.h"
 #include "opal/util/thread.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <time.h>
 
 #define PATIENCE_SECONDS 30
@@ -127,42 +125,6 @@ void pp_cache_await_calls(struct pp_cache *cache)
 
     while (pp_device_has_call(cache->config.device, pp_cache_account(cache, PP_TIER_POOL), newest))
         pp_engine_wait_for_progress();
-}
-
-void pp_sleeper_wake(struct pp_sleeper *sleeper)
-{
-    sleeper->wakes++;
-    PP_RAW(futex, &sleeper->wakes, FUTEX_WAKE_PRIVATE, 1);
-}
-
-void pp_sleeper_sleep(struct pp_sleeper *sleeper, unsigned milliseconds)
-{
-    uint32_t seen = sleeper->wakes;
-
-    /* A release is posted without the mutex, so its wake-up may have come just before. */
-    if (pp_releases_are_posted())
-        milliseconds = 1;
-    const struct timespec timeout = timespec_of(milliseconds * PP_NS_PER_MS);
-    pp_engine_unlock();
-    PP_RAW(futex, &sleeper->wakes, FUTEX_WAIT_PRIVATE, seen, milliseconds ? &timeout : NULL);
-    pp_engine_lock();
-}
-
-void pp_device_wake_worker(struct pp_device *device)
-{
-    device->work_requested = true;
-    if (device->worker_will_look)
-        return;
-    device->worker_will_look = true;
-    pp_sleeper_wake(&device->worker);
-}
-
-PP_NOINLINE void pp_work_request(struct pp_cache *cache)
-{
-    atomic_store_explicit(&cache->has_work, true, memory_order_relaxed);
-    if (!cache->with_work.next)
-        pp_list_append(&cache->config.device->with_work, &cache->with_work);
-    pp_device_wake_worker(cache->config.device);
 }
 
 uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch)

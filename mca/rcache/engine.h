@@ -106,14 +106,6 @@ struct pp_call {
     pthread_t thread;
 };
 
-/* A library thread that sleeps without a descriptor, and can be woken from any context. */
-struct pp_sleeper {
-    pthread_t thread;
-    _Atomic uint32_t wakes; /* a futex */
-    bool started;
-    bool failed; /* to start */
-};
-
 struct pp_device {
     struct pp_account *account;
     struct pp_link in_engine;
@@ -123,15 +115,27 @@ struct pp_device {
     struct pinpool_amount accepts; /* an estimate of what it can hold; see reclaim.c */
     bool stopping;
 
-    struct pp_sleeper worker;
+    /* Its thread; see device.c. */
+    struct pp_worker *worker;
     bool work_requested;
     bool worker_defers;    /* to its wakers, one of which is an event loop */
     bool worker_will_look; /* soon, without a wake */
+    bool is_in_epoll;
+    int doorbell_fd;
+    int epoll_fd;
+    int wake_fd;
 
-    struct pp_sleeper timer;
-    unsigned timer_interval;             /* in ms; 0 while the timer sleeps until it is woken */
-    struct pp_account *gauged[PP_TIERS]; /* the accounts that the timer reads, or NULL */
-    bool over_a_level;                   /* one of those needs the worker to evict */
+    /* These are used without the mutex. */
+    atomic_bool uses_epoll; /* otherwise it sleeps on the futex */
+    _Atomic uint32_t wakes; /* that futex */
+    atomic_bool is_asleep;
+    atomic_bool is_unreachable; /* the program has closed wake_fd */
+    _Atomic uint64_t bytes_to_unpin;
+    struct pp_device *_Atomic next_to_hurry;
+
+    struct pp_account *gauged[PP_TIERS]; /* the accounts that its thread reads, or NULL */
+    unsigned reading_interval;           /* in ms; 0 while none is near its ceiling */
+    uint64_t next_reading;               /* a time */
 };
 
 #define PP_KIND_BUDGETS 32
@@ -235,12 +239,6 @@ bool pp_device_has_call(const struct pp_device *device, const struct pp_account 
                         uint64_t ticket);
 /* Unlocks, until the cache's calls that are under way have ended. */
 void pp_cache_await_calls(struct pp_cache *cache);
-
-void pp_sleeper_wake(struct pp_sleeper *sleeper);
-void pp_sleeper_sleep(struct pp_sleeper *sleeper, unsigned milliseconds); /* 0: no limit; unlocks */
-/* Queues the cache for its device's worker. Safe inside malloc and in a signal handler. */
-void pp_work_request(struct pp_cache *cache);
-void pp_device_wake_worker(struct pp_device *device);
 
 /* These go around a callback. pp_stopwatch_start() gives 0 for one that is not to be timed. */
 uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch);
@@ -348,18 +346,26 @@ bool pp_room_ask_peers(struct pp_cache *cache, struct pinpool_amount amount, enu
 void pp_readings_start(struct pp_cache *cache);
 static inline bool pp_cache_is_near_a_ceiling(const struct pp_cache *cache)
 {
-    return pp_cache_account(cache, PP_TIER_PROCESS)->gauge.interval_ms ||
-           pp_cache_account(cache, PP_TIER_NODE)->gauge.interval_ms;
+    return pp_account_reading_interval(pp_cache_account(cache, PP_TIER_PROCESS)) ||
+           pp_account_reading_interval(pp_cache_account(cache, PP_TIER_NODE));
 }
 
-/* Makes the timer tick, if a gauge of the device is near its ceiling. */
+/* Has the device's thread take readings, if a gauge of the device is near its ceiling. */
 void pp_readings_arm_timer(struct pp_device *device);
+/* On that thread. Takes them if they are due, and frees the reserves. Returns the ms until the
+   next, or 0. */
+unsigned pp_readings_tick(struct pp_device *device);
 /* Takes new readings of the cache's gauges. */
 void pp_readings_take(struct pp_cache *cache);
 void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more);
 
 /* device.c */
 
+void pp_device_wake(struct pp_device *device); /* with or without the mutex, from any context */
+/* Queues the cache for its device's thread. Safe inside malloc and in a signal handler. */
+void pp_work_request(struct pp_cache *cache);
+/* For a device that is_unreachable. Unlocks. */
+void pp_device_replace_worker(struct pp_device *device);
 /* One slice of the cache's queued work. False if no more is due at once. Unlocks. */
 bool pp_work_do_slice(struct pp_cache *cache, bool may_call_driver);
 
@@ -376,6 +382,9 @@ struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t st
    pp_fork_before_pin() unlocks, and gives the value for `before`. */
 uint64_t pp_fork_before_pin(struct pp_cache *cache);
 bool pp_fork_has_harmed_pin(const struct pp_cache *cache, uint64_t before);
+/* With no lock held: after each of the driver's calls, and before the first cache starts. */
+void pp_fork_unhide(const struct pp_cache *cache, const struct pp_entry *entry);
+void pp_fork_install_handlers(void);
 
 /* The files that make a new entry have miss.h. */
 

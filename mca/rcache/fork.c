@@ -1,40 +1,37 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Forks, for a device whose pins do not survive one unharmed (enum pinpool_fork).
+ * Forks. Without a cache, a fork has nothing to do with a buffer that the program has released. To
+ * keep that true, idle entries are unpinned before each fork. The kernel would otherwise copy them.
  *
- * Without a cache, a program that has released a buffer may fork safely. To keep that true, such a
- * cache is emptied before each fork, and keeps nothing new until the fork is over. What the program
- * still holds fares as it would without us, and goes at its release.
+ * Where a device's pins do not survive a fork unharmed (enum pinpool_fork), the cache is *at risk*.
+ * It is emptied altogether, and keeps nothing new until the fork is over. What the program still
+ * holds fares as it would without us, and goes at its release.
  */
 #include "mca/rcache/engine.h"
 #include "opal/sys/mappings/mappings.h"
+#include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/thread.h"
 
+/* For each unpin. The forking thread may hold a lock that the device's callback needs. */
+#define PATIENCE_NS (250 * PP_NS_PER_MS)
 /* Hiding a range from children can add two mappings. With one entry for every eight mappings that
    the process may have, the cache takes a quarter of them at most. */
 #define MAPPINGS_PER_ENTRY 8
 
-/* These are used without the mutex, so that a fork takes no lock unless a cache is at risk. */
-static atomic_bool some_cache_is_at_risk;
 static _Atomic uint64_t forks_begun;
 static _Atomic uint64_t forks_ended;
 
-/* Emptying a cache unlocks, and others may close meanwhile. So the next is found by its number. */
-static struct pp_cache *first_at_risk_from(size_t number)
+static bool is_at_risk(const struct pp_cache *cache)
 {
-    struct pp_cache *cache = pp_engine.caches;
-
-    while (cache && (cache->head.number < number || cache->fork_effect == PINPOOL_FORK_SAFE ||
-                     cache->stopping))
-        cache = cache->next;
-    return cache;
+    return cache->fork_effect == PINPOOL_FORK_HIDES || cache->fork_effect == PINPOOL_FORK_SPOILS;
 }
 
 /* Keeps each cache open while act unlocks. */
-static PP_NOINLINE void for_each_at_risk(void (*act)(struct pp_cache *cache))
+static PP_NOINLINE void for_each_cache(void (*act)(struct pp_cache *cache))
 {
-    for (struct pp_cache *cache = first_at_risk_from(0); cache;
-         cache = first_at_risk_from(cache->head.number + 1)) {
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
+        if (cache->stopping)
+            continue;
         cache->forkers++;
         act(cache);
         cache->forkers--;
@@ -51,15 +48,63 @@ static void empty(struct pp_cache *cache)
         pp_work_request(cache);
 }
 
+/* A fork copies neither shared memory nor a GPU's. */
+static void retire_idle_private_entries(struct pp_cache *cache)
+{
+    for (struct pp_interval *range = pp_interval_first_overlap(&cache->listed, 0, UINTPTR_MAX),
+                            *next;
+         range; range = next) {
+        struct pp_entry *entry = pp_entry_of_range(range);
+
+        next = pp_interval_next_overlap(range, 0, UINTPTR_MAX);
+        if (pp_entry_is_evictable(entry) && !(entry->flags & PP_WAY_OF_PINNING) &&
+            !pp_entry_is_held(entry))
+            pp_entry_change(cache, entry, PP_DROPPED);
+    }
+}
+
+static void await_worker(struct pp_cache *cache)
+{
+    struct pp_device *device = cache->config.device;
+    const struct pp_account *node = device->account;
+    const uint64_t most_unpins = cache->config.counters->registrations;
+
+    pp_work_request(cache);
+    pp_device_wake(device);
+    for (uint64_t waits = 0;
+         waits <= 2 * most_unpins && node->dying.objects > cache->unsettled.objects; waits++) {
+        if (!pp_engine_wait_for_progress_until(pp_now_ns() + PATIENCE_NS + node->dying.bytes))
+            return;
+    }
+    pp_cache_settle_if_owed(cache);
+}
+
+static void prepare_cache(struct pp_cache *cache)
+{
+    const struct pp_cache_config *config = &cache->config;
+    bool is_rings_thread = config->is_bound_thread && !pp_cache_is_bound_elsewhere(cache);
+
+    if (is_at_risk(cache)) {
+        empty(cache);
+    } else if (config->driver->memlock != PINPOOL_MEMLOCK_LOCKED &&
+               (!config->owner_only || is_rings_thread)) {
+        retire_idle_private_entries(cache);
+        if (is_rings_thread)
+            pp_cache_finish_unpinning(cache);
+        else if (config->device->account->dying.objects)
+            await_worker(cache);
+    }
+}
+
 static void before_fork(void)
 {
     forks_begun++;
     /* A leaf lock is held here only if a signal handler interrupted the library and forked. */
-    if (!some_cache_is_at_risk || pp_holds_leaf_lock())
+    if (pp_holds_leaf_lock())
         return;
     PP_NO_CANCELLATION;
     pp_engine_lock();
-    for_each_at_risk(empty);
+    for_each_cache(prepare_cache);
     pp_engine_unlock();
 }
 
@@ -70,13 +115,39 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-    some_cache_is_at_risk = false;
     forks_begun = forks_ended = 0;
 }
 
-__attribute__((constructor)) static void set_up(void)
+static void install_handlers(void)
 {
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* Not at load time. Handlers run in reverse order, and ours must come before that of an allocator,
+   which takes the allocator's locks. */
+void pp_fork_install_handlers(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    pthread_once(&once, install_handlers);
+}
+
+/* libibverbs may have hidden whole huge pages. It also hides pages again if a deregistration finds
+   a hole. */
+void pp_fork_unhide(const struct pp_cache *cache, const struct pp_entry *entry)
+{
+    const uintptr_t units[] = {pp_page_size, PP_HUGE_PAGE_SIZE, (uintptr_t)1 << 30};
+
+    if (PP_LIKELY(cache->fork_effect != PINPOOL_FORK_HIDES_NEEDLESSLY) ||
+        (entry->flags & PP_TAKES_NO_BYTES))
+        return;
+    for (size_t i = 0; i < PP_COUNT_OF(units); i++) {
+        uintptr_t start = entry->range.start & -units[i];
+        uintptr_t end = (entry->range.end + units[i] - 1) & -units[i];
+
+        if (PP_RAW(madvise, start, end - start, MADV_DOFORK) != -EINVAL)
+            return;
+    }
 }
 
 /* Not at the open, since a program may call ibv_fork_init() until its first registration. */
@@ -93,8 +164,6 @@ static PP_NOINLINE void ask_driver(struct pp_cache *cache)
 
     cache->asked_about_fork = true;
     cache->fork_effect = effect;
-    if (effect != PINPOOL_FORK_SAFE)
-        some_cache_is_at_risk = true;
     if (mappings) {
         process->most_objects = mappings / MAPPINGS_PER_ENTRY;
         process->is_observed = true;
@@ -103,7 +172,7 @@ static PP_NOINLINE void ask_driver(struct pp_cache *cache)
 
 static void finish_unpinning_if_shared(struct pp_cache *cache)
 {
-    if (!cache->config.owner_only)
+    if (is_at_risk(cache) && !cache->config.owner_only)
         pp_cache_finish_unpinning(cache);
 }
 
@@ -116,12 +185,12 @@ uint64_t pp_fork_before_pin(struct pp_cache *cache)
     if (PP_UNLIKELY(cache->fork_effect == PINPOOL_FORK_HIDES)) {
         if (cache->config.owner_only)
             pp_cache_finish_unpinning(cache);
-        for_each_at_risk(finish_unpinning_if_shared);
+        for_each_cache(finish_unpinning_if_shared);
     }
     return forks_ended;
 }
 
 bool pp_fork_has_harmed_pin(const struct pp_cache *cache, uint64_t before)
 {
-    return cache->fork_effect != PINPOOL_FORK_SAFE && forks_begun != before;
+    return is_at_risk(cache) && forks_begun != before;
 }

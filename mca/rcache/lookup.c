@@ -88,6 +88,7 @@ static bool passes_check(struct pp_entry *entry, const struct pp_request *reques
     if (valid)
         pp_payoff_note_hit(check->cache, request->end - request->start);
     check->hits += valid;
+    check->idle_sweeps = 0;
     check->was_hit_lately = valid;
     return valid;
 }

@@ -145,6 +145,7 @@ static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
         memset(pp_entry_handle(entry), 0, driver->handle_size);
     int error = PP_UNLIKELY(entry->flags & PP_CHECKED) ? register_checked(driver, entry)
                                                        : register_by_address(driver, entry);
+    pp_fork_unhide(cache, entry);
     pp_engine_lock();
     pp_stopwatch_stop(&cache->pinning, started, &cache->config.counters->pin_ns);
     return error > 0 ? -error : error;

@@ -43,7 +43,7 @@ bool pp_lease_post(pinpool_reg_t *lease, enum pp_lowered lowered)
         return false;
     slots[ticket % CAPACITY] =
         (uintptr_t)lease | (lowered == PP_LOWER_UNDER_MUTEX ? STILL_HELD : 0);
-    pp_sleeper_wake(&device->worker);
+    pp_device_wake(device);
     return true;
 }
 

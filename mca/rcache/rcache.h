@@ -124,8 +124,14 @@ struct pp_failure {
 };
 
 /* device.c. The account outlives the device, and the device its caches. */
-int pp_device_start(struct pp_account *account, struct pp_device **device);
+
+/* NULL if there is no memory. The caller frees it. */
+struct pp_device *pp_device_create(struct pp_account *account);
+/* Starts its thread, which also answers the doorbell of the account's share. */
+int pp_device_start(struct pp_device *device);
 void pp_device_stop(struct pp_device *device);
+/* For a hook; see struct pp_receiver. */
+uint64_t pp_rcache_hurry(void);
 
 /* cache.c */
 

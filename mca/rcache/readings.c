@@ -2,27 +2,19 @@
 /*
  * Taking readings of the kernel's counts (mca/budget/gauge.h says why and when).
  *
- * A miss takes one when the cache has grown. Near a ceiling a timer takes them too, so that the
- * reserve is freed again after a connection has used it, even while the program makes no call. The
- * timer is a thread that starts when it is first needed. It only reads; if the cache holds too
- * much, it has the device's worker evict.
+ * A miss takes one when the cache has grown. Near a ceiling the device's worker takes them too, so
+ * that the reserve is freed again after a connection has used it, even while the program makes no
+ * call.
  */
 #include "mca/rcache/engine.h"
-#include "opal/sys/mappings/raw_syscall.h"
-#include "opal/util/log.h"
 #include "opal/util/thread.h"
 
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-#ifndef CLOSE_RANGE_UNSHARE
-#define CLOSE_RANGE_UNSHARE 2
-#endif
-
+/* Another thread may open the gauge's files meanwhile, and the first to do so wins. */
 static PP_NOINLINE void read_gauge(struct pp_account *account,
-                                   struct pp_reading (*read)(const struct pp_gauge *))
+                                   struct pp_reading (*read)(struct pp_gauge *))
 {
-    const struct pp_gauge gauge = account->gauge;
+    struct pp_gauge gauge = account->gauge;
+    const bool had_files = gauge.files.count;
 
     if (account->readers++ == 0) {
         account->most_used = account->used;
@@ -32,83 +24,62 @@ static PP_NOINLINE void read_gauge(struct pp_account *account,
     struct pp_reading reading = read(&gauge);
     pp_engine_lock();
     account->readers--;
+    if (!account->gauge.files.count)
+        account->gauge.files = gauge.files;
+    else if (!had_files)
+        pp_gauge_close(&gauge.files);
     pp_gauge_update(&account->gauge, reading, pp_account_gauged(account, account->least_pinned),
                     pp_account_gauged(account, account->most_used), account->reserve_millionths);
     account->is_observed |= account->gauge.has_ceiling;
 }
 
-/* 0 if no gauge of the device is near its ceiling, or if we hold nothing that could be freed. */
-static unsigned timer_interval(const struct pp_device *device)
+static unsigned shortest_interval(const struct pp_device *device)
 {
     unsigned shortest = 0;
 
     for (int tier = 0; tier < PP_TIERS; tier++) {
-        const struct pp_account *account = device->gauged[tier];
-        unsigned interval = account && account->used.objects ? account->gauge.interval_ms : 0;
+        unsigned interval =
+            device->gauged[tier] ? pp_account_reading_interval(device->gauged[tier]) : 0;
+
         if (interval && (!shortest || interval < shortest))
             shortest = interval;
     }
     return shortest;
 }
 
-static void tick(struct pp_device *device)
+static void set_timer(struct pp_device *device, unsigned interval)
 {
-    for (int tier = 0; tier < PP_TIERS; tier++) {
-        struct pp_account *account = device->gauged[tier];
-
-        if (!account || !account->gauge.interval_ms)
-            continue;
-        read_gauge(account, pp_gauge_read);
-        if (!pp_amount_is_zero(pp_account_excess(account, account->used))) {
-            device->over_a_level = true;
-            pp_device_wake_worker(device);
-        }
-    }
-}
-
-static void *run_timer(void *context)
-{
-    struct pp_device *device = context;
-
-    pp_thread_name_self("pinpool-gauge");
-    /* A descriptor table of its own (from Linux 5.9), so that the files that it opens at odd times
-       neither take a number that the program expects to be free, nor can be closed under it. */
-    PP_RAW(close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
-    pp_engine_lock();
-    while (!device->stopping) {
-        device->timer_interval = timer_interval(device);
-        pp_sleeper_sleep(&device->timer, device->timer_interval);
-        if (!device->stopping)
-            tick(device);
-    }
-    pp_engine_unlock();
-    return NULL;
-}
-
-/* The caller is inside a call on one of the device's caches, so the device cannot stop. */
-static void start_timer(struct pp_device *device)
-{
-    device->timer.started = true;
-    pp_engine_unlock();
-    int error = pp_thread_start(&device->timer.thread, run_timer, device);
-    if (error)
-        pp_log(PINPOOL_LOG_WARNING, "%s; the reserve is freed again only by later misses",
-               pinpool_last_error());
-    pp_engine_lock();
-    device->timer.failed = error;
+    device->reading_interval = interval;
+    device->next_reading = pp_now_ns() + interval * PP_NS_PER_MS;
 }
 
 PP_NOINLINE void pp_readings_arm_timer(struct pp_device *device)
 {
-    unsigned interval = timer_interval(device);
+    unsigned interval = shortest_interval(device);
 
-    if (!interval || (device->timer_interval && device->timer_interval <= interval))
+    if (!interval || (device->reading_interval && device->reading_interval <= interval))
         return;
-    device->timer_interval = interval;
-    if (device->timer.started)
-        pp_sleeper_wake(&device->timer);
-    else
-        start_timer(device);
+    set_timer(device, interval);
+    pp_device_wake(device);
+}
+
+unsigned pp_readings_tick(struct pp_device *device)
+{
+    if (!device->reading_interval)
+        return 0;
+    uint64_t now = pp_now_ns();
+    if (now < device->next_reading)
+        return (device->next_reading - now) / PP_NS_PER_MS + 1;
+    for (int tier = 0; tier < PP_TIERS; tier++) {
+        struct pp_search search = {.account = device->gauged[tier], .device = device};
+
+        if (search.account && pp_account_reading_interval(search.account)) {
+            read_gauge(search.account, pp_gauge_read_again);
+            pp_search_free_excess(&search);
+        }
+    }
+    set_timer(device, shortest_interval(device));
+    return device->reading_interval;
 }
 
 void pp_readings_take(struct pp_cache *cache)
@@ -125,7 +96,7 @@ void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more)
         struct pp_account *account = pp_cache_account(cache, tier);
         if (!pp_account_needs_reading(account, more))
             continue;
-        read_gauge(account, pp_gauge_read_count);
+        read_gauge(account, pp_gauge_read_again);
         /* Without this, a request larger than the gauge's step would cause a reading every time. */
         account->gauge.next_reading =
             PP_MAX(account->gauge.next_reading,

@@ -45,6 +45,7 @@ static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
     pp_token_drop(&token);
     int result = driver->deregister_mem(driver->context, pp_entry_device_base(entry),
                                         pp_entry_length(entry), pp_entry_handle(entry));
+    pp_fork_unhide(cache, entry);
     if (never_failed && !counts_as_unpinned(driver, result))
         pp_log(PINPOOL_LOG_WARNING,
                "device %s failed to deregister memory (%s); it still counts as pinned, and will be "

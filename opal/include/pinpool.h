@@ -80,8 +80,10 @@ enum pinpool_memlock {
 /* What a fork does to memory that a device has pinned. */
 enum pinpool_fork {
     PINPOOL_FORK_SAFE = 0,
-    PINPOOL_FORK_HIDES = 1, /* the child lacks the pages, as after ibv_fork_init() */
-    PINPOOL_FORK_SPOILS = 2 /* the parent may get new pages, as under verbs before Linux 5.12 */
+    PINPOOL_FORK_HIDES = 1,  /* the child lacks the pages, as after ibv_fork_init() */
+    PINPOOL_FORK_SPOILS = 2, /* the parent may get new pages, as under verbs before Linux 5.12 */
+    /* As PINPOOL_FORK_HIDES, though a fork would be safe without that. The pool undoes it. */
+    PINPOOL_FORK_HIDES_NEEDLESSLY = 3
 };
 
 /*

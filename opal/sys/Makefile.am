@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
 	%D%/cgroup.c %D%/cgroup.h \
 	%D%/environment.c %D%/environment.h \
 	%D%/launcher.c %D%/launcher.h \
+	%D%/lines.c %D%/lines.h \
 	%D%/page_locks.c %D%/page_locks.h \
 	%D%/process.c %D%/process.h \
 	%D%/ram.c %D%/ram.h \

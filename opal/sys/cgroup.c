@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/sys/cgroup.h"
 
+#include "opal/sys/lines.h"
+#include "opal/util/descriptor.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Version 1 shows "no memory limit" as the largest multiple of the page size. */
 #define V1_UNLIMITED ((uint64_t)1 << 62)
@@ -267,4 +272,78 @@ void pp_cgroup_rdma(struct pp_process process, const char *device, enum pp_cgrou
         "rdma", {"rdma.max", "rdma.max"}, {"rdma.current", "rdma.current"}, device};
 
     find_limit(process, &rdma, choice, found);
+}
+
+/* Reading hca_object again. */
+
+struct objects_search {
+    char device[PP_RDMA_NAME_MAX];
+    uint64_t objects;
+    bool found;
+};
+
+static bool look_for_device(const char *line, void *context)
+{
+    struct objects_search *search = context;
+
+    search->found = parse_objects(pp_span_of(line), search->device, &search->objects) == 0;
+    return !search->found;
+}
+
+static bool read_objects(int fd, const char *device, uint64_t *objects)
+{
+    struct objects_search search = {0};
+    char line[PP_RDMA_NAME_MAX + 64];
+
+    (void)snprintf(search.device, sizeof search.device, "%s", device);
+    pp_read_lines(pp_fd_checked(fd), line, sizeof line, look_for_device, &search);
+    *objects = search.objects;
+    return search.found;
+}
+
+static bool open_if_limited(const char *folder, const char *device, int fds[2])
+{
+    int at = open(folder, O_PATH | O_CLOEXEC);
+    uint64_t limit;
+
+    fds[0] = pp_fd_keep(openat(at, "rdma.max", O_RDONLY | O_CLOEXEC));
+    fds[1] = pp_fd_keep(openat(at, "rdma.current", O_RDONLY | O_CLOEXEC));
+    if (at >= 0)
+        close(at);
+    if (fds[1] >= 0 && read_objects(fds[0], device, &limit) && limit != UINT64_MAX)
+        return true;
+    pp_fd_close(fds[0]);
+    pp_fd_close(fds[1]);
+    return false;
+}
+
+size_t pp_cgroup_open_rdma(const char *device, int fds[PP_CGROUP_RDMA_FILES])
+{
+    struct group *group = calloc(1, sizeof *group);
+    bool goes_on = group && find_group((struct pp_process){&pp_live_root, 0}, "rdma", group) == 0;
+    size_t count = 0;
+
+    for (; goes_on && count < PP_CGROUP_RDMA_FILES; goes_on = move_to_parent(group))
+        count += open_if_limited(group->folder, device, fds + count) ? 2 : 0;
+    free(group);
+    return count;
+}
+
+bool pp_cgroup_read_rdma(const int *fds, size_t count, const char *device, uint64_t *limit,
+                         uint64_t *used)
+{
+    struct pp_cgroup_limit fullest = {.limit.value = UINT64_MAX};
+
+    for (size_t i = 0; i < count; i += 2) {
+        struct pp_cgroup_limit level = {0};
+
+        if (!read_objects(fds[i], device, &level.limit.value) ||
+            !read_objects(fds[i + 1], device, &level.used))
+            return false;
+        if (level.limit.value != UINT64_MAX && room(&level) < room(&fullest))
+            fullest = level;
+    }
+    *limit = fullest.limit.value;
+    *used = fullest.used;
+    return true;
 }

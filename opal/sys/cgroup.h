@@ -32,4 +32,12 @@ void pp_cgroup_memory(struct pp_process process, enum pp_cgroup_choice choice,
 void pp_cgroup_rdma(struct pp_process process, const char *device, enum pp_cgroup_choice choice,
                     struct pp_cgroup_limit *found);
 
+/* For reading hca_object often. This opens rdma.max and rdma.current in each of the caller's
+   nearest groups that limit the device, and returns how many descriptors that made. */
+#define PP_CGROUP_RDMA_FILES 8
+size_t pp_cgroup_open_rdma(const char *device, int fds[PP_CGROUP_RDMA_FILES]);
+/* Gives the figures of the fullest of those groups. It neither allocates nor opens a file. */
+bool pp_cgroup_read_rdma(const int *fds, size_t count, const char *device, uint64_t *limit,
+                         uint64_t *used);
+
 #endif

@@ -240,6 +240,17 @@ int pp_page_unlock(struct pp_page_lock *lock)
     return error;
 }
 
+void pp_page_locks_note_programs(uintptr_t start, uintptr_t end)
+{
+    if (!is_started)
+        return;
+    pthread_mutex_lock(&mutex);
+    FOR_EACH_OVERLAP (each, start, end) {
+        mark(lock_of(each), start, end, true);
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
 long pp_page_locks_pass_call(long number, const long *arguments, uintptr_t start, uintptr_t end,
                              bool *undid_ours)
 {

@@ -22,6 +22,8 @@ void pp_page_locks_start(void);
 int pp_page_lock(struct pp_page_lock *lock, uintptr_t start, uintptr_t end);
 int pp_page_unlock(struct pp_page_lock *lock);
 
+/* For a hook: the program has mapped these pages with MAP_LOCKED. */
+void pp_page_locks_note_programs(uintptr_t start, uintptr_t end);
 /* For a hook: makes the program's mlock, mlock2, munlock or munlockall of these pages, and returns
    the kernel's result. Sets *undid_ours if that took a lock of ours away. */
 long pp_page_locks_pass_call(long number, const long *arguments, uintptr_t start, uintptr_t end,

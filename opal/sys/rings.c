@@ -4,11 +4,11 @@
 #include "opal/sys/mappings/mappings.h"
 #include "opal/util/compiler.h"
 #include "opal/util/descriptor.h"
-#include "opal/util/fork.h"
 #include "opal/util/pages.h"
 #include "opal/util/parse/span.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdatomic.h>
@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define RING_FILE "anon_inode:[io_uring]"
@@ -104,32 +105,31 @@ static bool look_at_mapping(const struct pp_mapping *mapping, void *context)
     return false;
 }
 
-static bool search_all(struct search *search)
+static int search_all(struct search *search)
 {
     DIR *folder = opendir("/proc/thread-self/fd");
 
     if (!folder)
-        return false;
+        return -errno;
     for (const struct dirent *entry; !*search->name && (entry = readdir(folder));)
         look_at_descriptor(search, folder, entry->d_name);
     closedir(folder);
-    return *search->name || pp_mappings_each(look_at_mapping, search) == 0;
+    return *search->name ? 0 : pp_mappings_each(look_at_mapping, search);
 }
 
-bool pp_rings_find_foreign(char *name, size_t size)
+int pp_rings_find_foreign(char *name, size_t size)
 {
     struct search search = {NULL, name, size};
 
     *name = '\0';
     pthread_mutex_lock(&lock);
     found = (struct found){.fd = -1};
-    if (!search_all(&search))
-        (void)snprintf(name, size, "an io_uring, which /proc does not rule out,");
+    int error = search_all(&search);
     pthread_mutex_unlock(&lock);
     tdestroy(search.own_inodes, keep);
     if (!*name && had_unmapped_ring)
         (void)snprintf(name, size, "an io_uring with IORING_SETUP_NO_MMAP");
-    return *name;
+    return error;
 }
 
 bool pp_rings_found_one_has_gone(void)
@@ -141,6 +141,25 @@ bool pp_rings_found_one_has_gone(void)
     return found.address && !pp_pages_are_mapped((void *)found.address, 1);
 }
 
+/* A child must not inherit a ring of ours that is half made. The holder may be waiting for a lock
+   that an allocator's fork handler has taken, so this does not wait long. */
+static PP_THREAD_LOCAL bool holds_lock_for_fork;
+
+static void before_fork(void)
+{
+    struct timespec deadline;
+
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    holds_lock_for_fork = pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+static void after_fork_in_parent(void)
+{
+    if (holds_lock_for_fork)
+        pthread_mutex_unlock(&lock);
+}
+
 static void reset_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
@@ -148,5 +167,5 @@ static void reset_in_child(void)
 
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
-    pp_fork_on_child(reset_in_child);
+    pthread_atfork(before_fork, after_fork_in_parent, reset_in_child);
 }

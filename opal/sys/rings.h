@@ -15,8 +15,9 @@ bool pp_rings_is_making_own(void);
 /* Given a foreign ring's IORING_SETUP_ flags. It takes no lock. */
 void pp_rings_note_foreign(unsigned flags);
 
-/* If the process has a foreign ring, or may have, this names it and returns true. */
-bool pp_rings_find_foreign(char *name, size_t size);
+/* Names a foreign ring of the process, or gives "" if it has none. Returns 0 or a negative errno.
+ */
+int pp_rings_find_foreign(char *name, size_t size);
 /* Of the ring that was last found, at the cost of one system call. Not during another search. */
 bool pp_rings_found_one_has_gone(void);
 

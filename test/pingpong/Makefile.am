@@ -18,9 +18,10 @@ bin_PROGRAMS += %D%/pinpool-pingpong
 	%D%/sides.c %D%/sides.h \
 	%D%/sweep.c %D%/sweep.h \
 	%D%/transfer.c %D%/transfer.h \
-	%D%/transport.h %D%/transport_socket.c
-%C%_pinpool_pingpong_CPPFLAGS = $(AM_CPPFLAGS)
-%C%_pinpool_pingpong_LDADD = libpinpool.la
+	%D%/transport.h %D%/transport_socket.c \
+	%D%/wait.c %D%/wait.h
+%C%_pinpool_pingpong_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS)
+%C%_pinpool_pingpong_LDADD = libpinpool.la $(LIBEVENT_LIBS)
 
 if HAVE_JANSSON
 %C%_pinpool_pingpong_SOURCES += %D%/report_json.c

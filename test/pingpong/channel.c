@@ -2,12 +2,12 @@
 #include "test/pingpong/channel.h"
 
 #include "test/pingpong/failure.h"
+#include "test/pingpong/wait.h"
 
 #include <inttypes.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -86,10 +86,7 @@ int channel_read(const struct channel *channel, void *bytes, size_t length)
 
 void channel_wait(const struct channel *channel)
 {
-    struct pollfd wanted = {.fd = channel->fd, .events = POLLIN};
-
-    while (poll(&wanted, 1, -1) < 0 && errno == EINTR)
-        continue;
+    wait_for_input(&channel->fd, 1, WAIT_FOR_EVER); /* if it fails, the read that follows waits */
 }
 
 static int start_listening(int fd, const struct addrinfo *where, uint64_t timeout)

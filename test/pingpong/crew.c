@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "test/pingpong/crew.h"
 
-#include <poll.h>
+#include "test/pingpong/wait.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,19 +140,24 @@ void crew_order(const struct member *initiator, struct order order)
     send(initiator->fd, &order, sizeof order, 0);
 }
 
+static bool has_reply_and_goes_on(const struct member *member)
+{
+    struct reply reply;
+
+    return recv(member->fd, &reply, sizeof reply, MSG_PEEK | MSG_DONTWAIT) == sizeof reply &&
+           !reply.last;
+}
+
 /* The awaited member if it has replied, or any that has ended; NULL after so long. */
 static struct member *poll_members(struct crew *crew, const struct member *awaited, int wait_ms)
 {
-    struct pollfd wanted[MAX_MEMBERS];
+    int fds[MAX_MEMBERS];
 
     for (size_t i = 0; i < crew->count; i++)
-        wanted[i] = (struct pollfd){.fd = crew->members[i].fd,
-                                    .events = &crew->members[i] == awaited ? POLLIN : 0};
-    if (poll(wanted, crew->count, wait_ms) <= 0)
-        return NULL;
-    for (size_t i = 0; i < crew->count; i++) {
-        if (wanted[i].revents)
-            return &crew->members[i];
+        fds[i] = crew->members[i].fd;
+    for (int ready; (ready = wait_for_input(fds, crew->count, wait_ms)) >= 0; fds[ready] = -1) {
+        if (&crew->members[ready] == awaited || !has_reply_and_goes_on(&crew->members[ready]))
+            return &crew->members[ready];
     }
     return NULL;
 }

@@ -8,25 +8,30 @@
 #include "test/pingpong/clock.h"
 #include "test/pingpong/failure.h"
 #include "test/pingpong/verbs.h"
+#include "test/pingpong/wait.h"
 
 #include <pinpool/verbs.h>
-#include <poll.h>
 
 /* A fast fabric answers sooner than a sleeping thread wakes. */
 #define SPIN_NS 100000
 
 int verbs_wait(const struct link *link, int fd)
 {
-    struct pollfd wanted[] = {{.fd = fd, .events = POLLIN},
-                              {.fd = link->channel.fd, .events = POLLRDHUP}};
+    const int fds[] = {fd, link->channel.fd};
+    size_t count = PP_COUNT_OF(fds);
+    char byte;
 
     for (uint64_t silence = 0; silence < link->channel.timeout;) {
-        int ready = poll(wanted, PP_COUNT_OF(wanted), WAIT_MS);
-        if (ready > 0)
-            return wanted[0].revents ? 0 : fail_peer_gone();
-        if (ready < 0 && errno != EINTR)
-            return fail_to("wait for the RDMA device");
-        silence += ready == 0;
+        int ready = wait_for_input(fds, count, WAIT_MS);
+
+        if (ready == -ETIMEDOUT)
+            silence++;
+        else if (ready <= 0)
+            return ready;
+        else if (recv(link->channel.fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0)
+            return fail_peer_gone();
+        else
+            count = 1; /* the peer has only spoken ahead */
     }
     return fail_peer_silent(&link->channel);
 }

@@ -14,8 +14,8 @@ noinst_LTLIBRARIES += %D%/libtop.la
 
 bin_PROGRAMS += %D%/pinpool-top
 %C%_pinpool_top_SOURCES = %D%/main.c %D%/screen.h
-%C%_pinpool_top_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(NCURSES_CFLAGS)
-%C%_pinpool_top_LDADD = $(TOP_LIBS) $(NCURSES_LIBS)
+%C%_pinpool_top_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS) $(LIBEVENT_CFLAGS) $(NCURSES_CFLAGS)
+%C%_pinpool_top_LDADD = $(TOP_LIBS) $(LIBEVENT_LIBS) $(NCURSES_LIBS)
 if HAVE_NCURSES
 %C%_pinpool_top_SOURCES += %D%/screen.c
 endif

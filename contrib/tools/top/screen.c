@@ -1,18 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/top/screen.h"
 
+#include "contrib/tools/common/output.h"
 #include "contrib/tools/top/page.h"
 #include "opal/util/compiler.h"
 
 #include <ctype.h>
 #include <curses.h>
-#include <poll.h>
+#include <event2/event.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
-#define REFRESH_MS 1000
+static const struct timeval refresh_interval = {.tv_sec = 1};
 
 struct display {
+    struct event_base *loop;
     pid_t pid;
     const char *const *order;
     long first_row; /* of those that scroll */
@@ -84,12 +88,40 @@ static void take_key(struct display *display, int key)
     }
 }
 
-/* Under nohup no signal tells of that, and getch() would return at once, for ever. */
-static bool terminal_is_gone(void)
+static void on_tick(evutil_socket_t fd, short what, void *context)
 {
-    struct pollfd input = {.fd = STDIN_FILENO};
+    struct display *display = context;
+    struct sample sample;
 
-    return poll(&input, 1, 0) > 0;
+    (void)fd, (void)what;
+    sample_take(display->pid, &sample);
+    draw(display, &sample);
+    sample_free(&sample);
+}
+
+/* Under nohup no signal tells that the terminal has gone, but it stays readable. */
+static void on_input(evutil_socket_t fd, short what, void *context)
+{
+    struct display *display = context;
+    bool goes_on = isatty(fd);
+
+    for (int key; goes_on && (key = getch()) != ERR;) {
+        goes_on = key != 'q' && key != 'Q';
+        take_key(display, key);
+    }
+    if (goes_on)
+        on_tick(fd, what, display);
+    else
+        event_base_loopbreak(display->loop);
+}
+
+static void on_resize(evutil_socket_t fd, short what, void *display)
+{
+    struct winsize size;
+
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+        (void)resizeterm(size.ws_row, size.ws_col);
+    on_tick(fd, what, display);
 }
 
 static bool open_terminal(void)
@@ -104,7 +136,7 @@ static bool open_terminal(void)
     (void)noecho();
     (void)curs_set(0);
     (void)keypad(stdscr, TRUE);
-    timeout(REFRESH_MS);
+    (void)nodelay(stdscr, TRUE);
     return true;
 }
 
@@ -114,14 +146,19 @@ bool run_screen(pid_t pid)
 
     if (!open_terminal())
         return false;
-    for (int key = ERR; key != 'q' && key != 'Q' && !terminal_is_gone(); key = getch()) {
-        struct sample sample;
+    struct event_base *loop = display.loop = pp_need(event_base_new());
+    struct event *events[] = {
+        event_new(loop, -1, EV_PERSIST, on_tick, &display),
+        event_new(loop, STDIN_FILENO, EV_READ | EV_PERSIST, on_input, &display),
+        evsignal_new(loop, SIGWINCH, on_resize, &display)};
 
-        take_key(&display, key);
-        sample_take(pid, &sample);
-        draw(&display, &sample);
-        sample_free(&sample);
-    }
+    for (size_t i = 0; i < PP_COUNT_OF(events); i++)
+        event_add(pp_need(events[i]), i == 0 ? &refresh_interval : NULL);
+    on_tick(-1, 0, &display);
+    event_base_dispatch(loop);
+    for (size_t i = 0; i < PP_COUNT_OF(events); i++)
+        event_free(events[i]);
+    event_base_free(loop);
     (void)endwin();
     return true;
 }

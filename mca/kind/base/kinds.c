@@ -18,9 +18,8 @@ static int check_calls(const struct pinpool_kind *calls)
 {
     if (!calls->classify)
         return pp_fail(-EINVAL, "it has no classify callback");
-    if (calls->sweep_interval && (calls->drop || !calls->is_valid))
-        return pp_fail(-EINVAL,
-                       "a kind with a sweep_interval needs is_valid, and may have no drop");
+    if (calls->sweep_interval && !calls->is_valid)
+        return pp_fail(-EINVAL, "a kind with a sweep_interval needs is_valid");
     return 0;
 }
 

@@ -35,7 +35,7 @@ struct run {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static unsigned users; /* under the mutex, like warned */
 static bool warned;
-static atomic_int file = -1; /* written under the mutex */
+static atomic_int file = -1; /* or a negative errno; written under the mutex */
 static atomic_bool lacks_scan;
 
 static void reset_in_child(void)
@@ -53,7 +53,8 @@ __attribute__((constructor)) static void set_up(void)
 void pp_pagemap_join(void)
 {
     pthread_mutex_lock(&mutex);
-    users++;
+    if (users++ == 0)
+        file = pp_fd_keep(open(PATH, O_RDONLY | O_CLOEXEC));
     pthread_mutex_unlock(&mutex);
 }
 
@@ -70,11 +71,10 @@ void pp_pagemap_leave(void)
 bool pp_pagemap_is_usable(void)
 {
     pthread_mutex_lock(&mutex);
-    int opened = file >= 0 ? file : pp_fd_keep(open(PATH, O_RDONLY | O_CLOEXEC));
+    int opened = file;
     bool usable = opened >= 0 && pp_fd_is_ours(opened);
     bool must_warn = !usable && !warned;
 
-    file = PP_MAX(opened, -1);
     warned |= must_warn;
     pthread_mutex_unlock(&mutex);
     if (must_warn)

@@ -18,7 +18,6 @@
 #include "opal/util/pages.h"
 
 #include <pinpool/component_kind.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -27,21 +26,15 @@
 
 /* By default, twins take at most one in so many of the mappings that a process may have. */
 #define MAPPINGS_PER_TWIN 32
+#define SWEEP_INTERVAL_MS 1000
 #define WRITE_RIGHTS (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 
 enum { TWIN, ORIGINAL, LENGTH, SEGMENT }; /* the words of a token */
 
 struct settings {
     unsigned traits;
-    _Atomic uint64_t most_twins; /* PINPOOL_PARAM_AUTO until it is first needed */
+    uint64_t most_twins;
 };
-
-static uint64_t most_twins(struct settings *settings)
-{
-    if (settings->most_twins == PINPOOL_PARAM_AUTO)
-        settings->most_twins = pp_mappings_limit() / MAPPINGS_PER_TWIN;
-    return settings->most_twins;
-}
 
 static int classify(void *context, struct pinpool_memory *memory)
 {
@@ -50,7 +43,7 @@ static int classify(void *context, struct pinpool_memory *memory)
     if (!memory->maps_a_file)
         return 0;
     memory->traits = settings->traits;
-    memory->budget_registrations = most_twins(settings);
+    memory->budget_registrations = settings->most_twins;
     return memory->budget_registrations > 0;
 }
 
@@ -172,6 +165,8 @@ static int open_kind(const struct pinpool_host *host, struct pinpool_kind *kind)
     if (!settings)
         return host->fail(-ENOMEM, "out of memory while opening a pool");
     settings->most_twins = host->number(host, "kind_shared_max_mappings");
+    if (settings->most_twins == PINPOOL_PARAM_AUTO)
+        settings->most_twins = pp_mappings_limit() / MAPPINGS_PER_TWIN;
     settings->traits = PINPOOL_MEMORY_CACHE_ON_RETURN |
                        (host->number(host, "kind_shared_weigh") ? PINPOOL_MEMORY_WEIGH_CHECK : 0);
     pp_pagemap_join();
@@ -180,6 +175,7 @@ static int open_kind(const struct pinpool_host *host, struct pinpool_kind *kind)
     kind->stamp = stamp;
     kind->is_valid = is_valid;
     kind->drop = drop;
+    kind->sweep_interval = SWEEP_INTERVAL_MS;
     kind->close = close_kind;
     return 0;
 }

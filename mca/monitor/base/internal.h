@@ -28,12 +28,10 @@ void pp_monitors_release(uint32_t set);
 const char *pp_monitors_failure(uint32_t set);
 /* Has each of the set watch a mapping. False if one cannot. */
 bool pp_monitors_watch(uint32_t set, uintptr_t start, uintptr_t end);
-/* Open while any monitor is acquired. */
-const struct pp_mappings *pp_monitors_mappings(void);
+/* Valid while any monitor is acquired. */
+enum pp_mappings_method pp_monitors_method(void);
 /* A copy of the reason that lasts as long as the process. */
 const char *pp_monitor_keep_reason(const char *reason);
-/* Starts the event thread. That is put off until something is watched. */
-int pp_monitors_expect_events(void);
 
 /* report.c */
 
@@ -43,10 +41,6 @@ int pp_reports_set_receiver(const struct pp_receiver *receiver);
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change);
 /* Has the cache drop all that relied on these monitors. It waits for the leaf locks. */
 void pp_report_distrust(uint32_t monitors);
-/* Start and stop are not called concurrently, and either may be repeated. */
-int pp_event_thread_start(void);
-void pp_event_thread_stop(void);
-bool pp_event_thread_runs(void);
 void pp_reports_reset_in_child(void);
 
 #endif

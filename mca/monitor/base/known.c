@@ -4,7 +4,7 @@
 #include "opal/util/interval_tree.h"
 #include "opal/util/lock.h"
 
-#define CAPACITY 32768
+#define CAPACITY 1024
 
 struct node {
     struct pp_interval range;

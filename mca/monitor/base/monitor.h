@@ -29,6 +29,9 @@ struct pp_receiver {
     bool (*try_release)(uintptr_t start, uintptr_t end);
     /* These monitors may have missed a release anywhere. See pp_monitor_relies_on(). */
     void (*distrust)(uint32_t monitors);
+    /* Has a library thread deliver the queued reports, and unpin what reports have retired. Returns
+       the bytes that are still to be unpinned. It takes no lock. */
+    uint64_t (*hurry)(void);
 };
 
 enum pp_watch {
@@ -79,6 +82,7 @@ void pp_monitor_wait_for_gate(void);
 /* The same, without retesting a monitor that is in doubt. That is not enough for a look-up. But it
    does not call the dynamic loader, so the allocator's lock may be held. */
 void pp_monitor_deliver_queued(void);
+bool pp_monitor_has_queued(void);
 
 /* For a caller that must not wait. */
 static inline bool pp_monitor_has_caught_up(void)

@@ -20,12 +20,14 @@
 #include "opal/util/pages.h"
 #include "opal/util/thread.h"
 
-#include <semaphore.h>
 #include <time.h>
 
-#define CAPACITY 4096
+#define CAPACITY 2048
 #define PAUSE_NS 50000
 #define PAUSES_WHEN_FULL 400
+#define BYTES_WORTH_A_WAIT ((uint64_t)16 << 20)
+#define BYTES_UNPINNED_IN_A_NS 4 /* at the least */
+#define LONG_PATIENCE_NS (500 * PP_NS_PER_MS)
 
 /* On a cache line of its own, since every hit reads it. */
 _Alignas(PP_CACHE_LINE) _Atomic unsigned pp_monitor_gate;
@@ -64,9 +66,14 @@ static const struct pp_receiver *current_receiver(void)
 
 /* Delivering. */
 
+static bool changes_the_mapping(enum pinpool_change change)
+{
+    return change != PINPOOL_CHANGE_DISCARD && change != PINPOOL_CHANGE_MOVE;
+}
+
 static void deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
-    if (change != PINPOOL_CHANGE_DISCARD)
+    if (changes_the_mapping(change))
         pp_known_forget(start, end);
     current_receiver()->release(start, end);
 }
@@ -76,7 +83,7 @@ static bool try_to_deliver(uintptr_t start, uintptr_t end, enum pinpool_change c
 {
     if (pp_holds_leaf_lock()) /* a signal handler has interrupted the library */
         return false;
-    if (change != PINPOOL_CHANGE_DISCARD && !pp_known_try_forget(start, end))
+    if (changes_the_mapping(change) && !pp_known_try_forget(start, end))
         return false;
     for (int tries = 0; tries < PP_LOCK_TRIES; tries++) {
         if (current_receiver()->try_release(start, end))
@@ -109,10 +116,6 @@ static _Atomic uint64_t delivered; /* written under delivery_lock, after the del
 static _Atomic unsigned lost;      /* reports dropped for want of a slot; lowered likewise */
 static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER; /* before the leaf locks */
 
-static pthread_t event_thread;
-static atomic_bool thread_runs;
-static sem_t wakeup;
-
 /* Raw, since a hook must not be a cancellation point. */
 static void pause_briefly(void)
 {
@@ -123,7 +126,7 @@ static bool take_ticket(uint64_t *ticket)
 {
     /* An overflow empties the cache, so a thread that merely lacks a CPU is given some 20 ms. After
        one overflow nobody pauses again until the queue has been delivered. */
-    int pauses = thread_runs && !pp_holds_leaf_lock() && !lost ? PAUSES_WHEN_FULL : 0;
+    int pauses = !pp_holds_leaf_lock() && !lost ? PAUSES_WHEN_FULL : 0;
 
     for (;;) {
         uint64_t limit = delivered + CAPACITY;
@@ -155,8 +158,7 @@ static void post(uintptr_t start, uintptr_t end, enum pinpool_change change)
     } else {
         lost++;
     }
-    if (thread_runs)
-        sem_post(&wakeup);
+    current_receiver()->hurry();
 }
 
 static void deliver_up_to(uint64_t limit)
@@ -190,42 +192,39 @@ void pp_monitor_deliver_queued(void)
     pthread_mutex_unlock(&delivery_lock);
 }
 
-static void *run_event_thread(void *unused)
+bool pp_monitor_has_queued(void)
 {
-    pp_thread_name_self("pinpool-events");
-    while (thread_runs) {
-        sem_wait(&wakeup);
-        pp_monitor_deliver_queued();
-    }
-    return unused;
+    return delivered < posted || lost;
 }
 
-int pp_event_thread_start(void)
-{
-    static bool has_wakeup;
+/* Waiting for the unpin. */
 
-    if (thread_runs)
-        return 0;
-    if (!has_wakeup)
-        has_wakeup = sem_init(&wakeup, 0, 0) == 0;
-    thread_runs = true;
-    int error = pp_thread_start(&event_thread, run_event_thread, NULL);
-    thread_runs = !error;
-    return error;
+/* This harmless advice is refused for reserved huge pages, and for locked ones. */
+static bool may_be_hugetlb(uintptr_t start)
+{
+    enum { COLD = 20 };
+
+    return start % PP_HUGE_PAGE_SIZE == 0 && PP_RAW(madvise, start, pp_page_size, COLD) == -EINVAL;
 }
 
-void pp_event_thread_stop(void)
+/*
+ * A pin keeps its pages from being freed or moved until a library thread has ended it. The program
+ * could notice that: reserved huge pages are few, a cgroup's limit counts the pages, and a move
+ * fails. In those cases its call waits for the unpin. The wait has a limit, since the other thread
+ * may need a lock that this one holds, such as malloc's.
+ */
+static void await_unpins(uintptr_t start, enum pinpool_change change)
 {
-    if (!atomic_exchange(&thread_runs, false))
-        return;
-    sem_post(&wakeup);
-    pthread_join(event_thread, NULL);
-    pp_monitor_deliver_queued();
-}
+    const struct pp_receiver *receiver = current_receiver();
+    bool has_queued = pp_monitor_has_queued();
+    uint64_t bytes = receiver->hurry();
+    uint64_t patience = bytes < BYTES_WORTH_A_WAIT ? 0 : bytes / BYTES_UNPINNED_IN_A_NS;
 
-bool pp_event_thread_runs(void)
-{
-    return thread_runs;
+    if ((has_queued || bytes) && (change == PINPOOL_CHANGE_MOVE || may_be_hugetlb(start)))
+        patience += LONG_PATIENCE_NS;
+    for (uint64_t deadline = patience ? pp_now_ns() + patience : 0;
+         deadline && (pp_monitor_has_queued() || receiver->hurry()) && pp_now_ns() < deadline;)
+        pause_briefly();
 }
 
 /* Where reports come in. */
@@ -233,8 +232,14 @@ bool pp_event_thread_runs(void)
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
     end = PP_MIN(end, pp_page_floor(UINTPTR_MAX));
-    if (start < end && current_receiver() && !try_to_deliver(start, end, change))
+    if (start >= end || !current_receiver())
+        return;
+    if (!try_to_deliver(start, end, change))
         post(start, end, change);
+    if ((change == PINPOOL_CHANGE_MOVE ||
+         (change != PINPOOL_CHANGE_NEW && end - start >= PP_HUGE_PAGE_SIZE)) &&
+        !pp_holds_leaf_lock())
+        await_unpins(start, change);
 }
 
 void pp_monitor_report(uintptr_t start, uintptr_t end)
@@ -247,8 +252,6 @@ void pp_reports_reset_in_child(void)
     if (receiver_page) /* for emulators that ignore MADV_WIPEONFORK */
         *receiver_page = NULL;
     pthread_mutex_init(&delivery_lock, NULL);
-    sem_init(&wakeup, 0, 0);
-    thread_runs = false;
     delivered = posted;
     lost = 0;
     pp_monitor_gate = 0;

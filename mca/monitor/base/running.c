@@ -20,8 +20,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define MOST_REASONS 64
-#define REFUSALS_BETWEEN_RETESTS 4096
+#define MOST_REASONS 16
+#define REFUSALS_BETWEEN_RETESTS 256
 
 struct monitor {
     struct pinpool_monitor_sink sink;
@@ -44,7 +44,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct monitor table[PP_MAX_COMPONENTS];
 static _Atomic uint32_t enrolled;
 static unsigned running;
-static struct pp_mappings mappings;
+static enum pp_mappings_method method;
 
 static uint32_t bit_of(const struct monitor *monitor)
 {
@@ -206,8 +206,7 @@ static void clean_up_if_none_runs(void)
 {
     if (running)
         return;
-    pp_event_thread_stop();
-    pp_mappings_close(&mappings);
+    pp_mappings_close();
     pp_known_clear();
 }
 
@@ -216,7 +215,7 @@ static int start(struct monitor *monitor, const struct pinpool_host *host)
     if (monitor->component->is_quiet)
         return pp_fail(-ENOTSUP, "the monitor %s hears of changes only after they have happened",
                        monitor->component->base.name);
-    int error = running ? 0 : pp_mappings_open(&mappings);
+    int error = running ? 0 : pp_mappings_open(&method);
     if (error)
         return error;
     monitor->doubts_answered = monitor->doubts;
@@ -269,16 +268,6 @@ void pp_monitors_release(uint32_t set)
     pthread_mutex_unlock(&lock);
 }
 
-int pp_monitors_expect_events(void)
-{
-    if (pp_event_thread_runs())
-        return 0;
-    pthread_mutex_lock(&lock);
-    int error = pp_event_thread_start();
-    pthread_mutex_unlock(&lock);
-    return error;
-}
-
 bool pp_monitors_watch(uint32_t set, uintptr_t start, uintptr_t end)
 {
     for (const struct monitor *monitor; (monitor = take(&set));) {
@@ -288,9 +277,9 @@ bool pp_monitors_watch(uint32_t set, uintptr_t start, uintptr_t end)
     return true;
 }
 
-const struct pp_mappings *pp_monitors_mappings(void)
+enum pp_mappings_method pp_monitors_method(void)
 {
-    return &mappings;
+    return method;
 }
 
 static void reset_in_child(void)

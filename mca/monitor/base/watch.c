@@ -41,14 +41,12 @@ static enum pp_watch examine(uint32_t monitors, uintptr_t page, bool vouched,
 {
     struct pp_mapping mapping;
 
-    if (pp_monitors_failure(monitors) || !pp_mapping_at(pp_monitors_mappings(), page, &mapping))
+    if (pp_monitors_failure(monitors) || !pp_mapping_at(pp_monitors_method(), page, &mapping))
         return PP_WATCH_REFUSED;
     enum pp_watch verdict = verdict_on(&mapping);
     if (verdict != PP_WATCHED && !vouched)
         return verdict;
     *range = (struct pp_known_range){mapping.start, mapping.end, monitors, verdict != PP_WATCHED};
-    /* If the thread cannot start, queued reports only wait for the next look-up. */
-    (void)pp_monitors_expect_events();
     return pp_monitors_watch(monitors, mapping.start, mapping.end) ? PP_WATCHED : PP_WATCH_REFUSED;
 }
 

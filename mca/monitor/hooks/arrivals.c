@@ -72,7 +72,7 @@ void pp_arrivals_after_unmap(uintptr_t start, uintptr_t end)
         announce(false);
 }
 
-void pp_arrivals_note_ring(void)
+void pp_arrivals_note_suspect(void)
 {
     announce(true);
 }

@@ -19,7 +19,8 @@ void pp_arrivals_note_code(uintptr_t start, uintptr_t end, bool is_new_file);
 /* Around a call that may unmap or replace the range. */
 void pp_arrivals_before_unmap(uintptr_t start, uintptr_t end);
 void pp_arrivals_after_unmap(uintptr_t start, uintptr_t end);
-void pp_arrivals_note_ring(void);
+/* Something that can pass the hooks, such as a new ring. */
+void pp_arrivals_note_suspect(void);
 /* Something may have changed that the hooks did not see. */
 void pp_arrivals_note_gap(void);
 

@@ -20,36 +20,44 @@
 #include "opal/util/fork.h"
 #include "opal/util/pages.h"
 
+#include <linux/mempolicy.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
 #endif
 
+/* Advice that older headers lack. */
+enum { COLD = 20, PAGEOUT, POPULATE_READ, POPULATE_WRITE, COLLAPSE = 25, GUARD_REMOVE = 103 };
+
 typedef struct pinpool_monitor_sink sink_t;
 
 __attribute__((used)) const bool pp_intercepted[PP_SYSCALL_LIMIT] = {
-    [SYS_mmap] = true,       [SYS_munmap] = true,          [SYS_mremap] = true,
-    [SYS_madvise] = true,    [SYS_process_madvise] = true, [SYS_brk] = true,
-    [SYS_shmat] = true,      [SYS_shmdt] = true,           [SYS_remap_file_pages] = true,
-    [SYS_mprotect] = true,   [SYS_pkey_mprotect] = true,   [SYS_io_uring_setup] = true,
-    [SYS_mlock] = true,      [SYS_mlock2] = true,          [SYS_munlock] = true,
-    [SYS_munlockall] = true,
+    [SYS_mmap] = true,          [SYS_munmap] = true,          [SYS_mremap] = true,
+    [SYS_madvise] = true,       [SYS_process_madvise] = true, [SYS_brk] = true,
+    [SYS_shmat] = true,         [SYS_shmdt] = true,           [SYS_remap_file_pages] = true,
+    [SYS_mprotect] = true,      [SYS_pkey_mprotect] = true,   [SYS_io_uring_setup] = true,
+    [SYS_mlock] = true,         [SYS_mlock2] = true,          [SYS_munlock] = true,
+    [SYS_munlockall] = true,    [SYS_mbind] = true,           [SYS_move_pages] = true,
+    [SYS_migrate_pages] = true,
 };
 
-static bool is_about_locks(long number)
+/* If a hook misses one of these, no wrong byte comes of it. */
+static bool keeps_contents(long number)
 {
     return number == SYS_mlock || number == SYS_mlock2 || number == SYS_munlock ||
-           number == SYS_munlockall;
+           number == SYS_munlockall || number == SYS_mbind || number == SYS_move_pages ||
+           number == SYS_migrate_pages;
 }
 
 bool pp_intercept_must_see(int number)
 {
     return number < 0 || number >= PP_SYSCALL_LIMIT ||
-           (pp_intercepted[number] && !is_about_locks(number));
+           (pp_intercepted[number] && !keeps_contents(number));
 }
 
 static sink_t *_Atomic current_sink;
@@ -115,8 +123,6 @@ static void report(sink_t *sink, uintptr_t start, uintptr_t length, enum pinpool
 /* Advice that is not known to keep the pages is taken to drop them. */
 static bool discards(int advice)
 {
-    enum { COLD = 20, PAGEOUT, POPULATE_READ, POPULATE_WRITE, COLLAPSE = 25, GUARD_REMOVE = 103 };
-
     if (advice >= MADV_DONTFORK && advice <= POPULATE_WRITE)
         return false; /* fork, KSM, huge pages, dumps, reclaim and prefaulting */
     return advice != COLLAPSE && advice != GUARD_REMOVE && (advice < 0 || advice > MADV_WILLNEED);
@@ -146,18 +152,6 @@ static long call_between_reports(sink_t *sink, long number, const long *argument
     return result;
 }
 
-static enum pinpool_change kind_of_new_mapping(const long *arguments, long address)
-{
-    int kind = (int)arguments[3] & (MAP_TYPE | MAP_ANONYMOUS | MAP_HUGETLB);
-    bool writable = arguments[2] & PROT_WRITE;
-
-    if (kind != (MAP_PRIVATE | MAP_ANONYMOUS))
-        return PINPOOL_CHANGE_REPLACE;
-    if (address == arguments[0])
-        return writable ? PINPOOL_CHANGE_GROW : PINPOOL_CHANGE_RESERVE;
-    return writable ? PINPOOL_CHANGE_MAP : PINPOOL_CHANGE_REPLACE;
-}
-
 static long on_mmap(sink_t *sink, const long *arguments)
 {
     int flags = (int)arguments[3];
@@ -169,7 +163,9 @@ static long on_mmap(sink_t *sink, const long *arguments)
                                     : make_call(SYS_mmap, arguments);
     if (pp_raw_failed(result))
         return result;
-    report(sink, result, length, kind_of_new_mapping(arguments, result));
+    report(sink, result, length, PINPOOL_CHANGE_NEW);
+    if (flags & MAP_LOCKED)
+        pp_page_locks_note_programs(result, pp_page_ceiling(result + length));
     if ((arguments[2] & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
         pp_arrivals_note_code(result, result + length, true);
     return result;
@@ -193,7 +189,7 @@ static long on_mremap(sink_t *sink, const long *arguments)
     long result = call_that_unmaps(SYS_mremap, arguments, old_start + kept, old_length - kept);
     if (pp_raw_failed(result))
         return result;
-    report(sink, result + kept, new_length - kept, PINPOOL_CHANGE_REPLACE);
+    report(sink, result + kept, new_length - kept, PINPOOL_CHANGE_NEW);
     if (flags & MREMAP_DONTUNMAP) /* the old address stays mapped, without its pages */
         report(sink, old_start, old_length, PINPOOL_CHANGE_REPLACE);
     return result;
@@ -208,7 +204,7 @@ static long on_brk(sink_t *sink, const long *arguments)
     uintptr_t old_end = pp_page_ceiling(PP_RAW(brk, 0));
     sink->report(wanted_end, old_end, PINPOOL_CHANGE_REPLACE);
     long result = make_call(SYS_brk, arguments);
-    sink->report(old_end, pp_page_ceiling(result), PINPOOL_CHANGE_GROW);
+    sink->report(old_end, pp_page_ceiling(result), PINPOOL_CHANGE_NEW);
     return result;
 }
 
@@ -229,7 +225,13 @@ static bool report_if_in_segment(const struct pp_mapping *mapping, void *context
 /* Neither call names a length, and an attachment may be in several pieces. */
 static void report_segment(sink_t *sink, uintptr_t start)
 {
-    if (sink && pp_mappings_each(report_if_in_segment, &(struct segment){sink, start}) != 0)
+    struct pp_mapping whole;
+
+    if (!sink)
+        return;
+    if (pp_segment_is_in_one_piece(start, &whole))
+        sink->report(whole.start, whole.end, PINPOOL_CHANGE_REPLACE);
+    else if (pp_mappings_each(report_if_in_segment, &(struct segment){sink, start}) != 0)
         sink->report(pp_page_floor(start), UINTPTR_MAX, PINPOOL_CHANGE_REPLACE);
 }
 
@@ -243,7 +245,7 @@ static long on_shmat(sink_t *sink, const long *arguments)
     /* shmctl is quicker than reading the mappings, but its size is not rounded up to huge pages.
        That will do unless the segment replaces something. */
     if (!(arguments[2] & SHM_REMAP) && PP_RAW(shmctl, arguments[0], IPC_STAT, &segment) == 0)
-        report(sink, result, segment.shm_segsz, PINPOOL_CHANGE_REPLACE);
+        report(sink, result, segment.shm_segsz, PINPOOL_CHANGE_NEW);
     else
         report_segment(sink, result);
     return result;
@@ -281,7 +283,8 @@ static long on_mprotect(sink_t *sink, long number, const long *arguments)
     /* Whoever patches libc after us must make it writable first. */
     if (pp_libc_note_rights(start, end, rights & PROT_WRITE) && sink)
         sink->doubt(sink);
-    if ((rights & PROT_EXEC) && start < end && !pp_libc_has(start))
+    if ((rights & PROT_EXEC) && start < end && !pp_libc_has(start) &&
+        !pp_range_is_anonymous(start, end))
         pp_arrivals_note_code(start, end, false);
     return result;
 }
@@ -293,7 +296,7 @@ static long on_io_uring_setup(const long *arguments)
 
     if (!pp_raw_failed(result) && !pp_rings_is_making_own()) {
         pp_rings_note_foreign(((const uint32_t *)arguments[1])[FLAGS]);
-        pp_arrivals_note_ring();
+        pp_arrivals_note_suspect();
     }
     return result;
 }
@@ -311,6 +314,18 @@ static long on_lock_call(sink_t *sink, long number, const long *arguments)
     if (undid_ours)
         report(sink, start, end - start, PINPOOL_CHANGE_DISCARD);
     return result;
+}
+
+/* The kernel cannot move a pinned page to another NUMA node. move_pages() without nodes only asks.
+ */
+static void before_numa_call(sink_t *sink, long number, const long *arguments)
+{
+    bool is_own = (pid_t)arguments[0] == 0 || (pid_t)arguments[0] == getpid();
+
+    if (number == SYS_mbind && (arguments[5] & (MPOL_MF_MOVE | MPOL_MF_MOVE_ALL)))
+        report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_MOVE);
+    else if (number != SYS_mbind && is_own && arguments[3])
+        report(sink, 0, pp_page_floor(UINTPTR_MAX), PINPOOL_CHANGE_MOVE);
 }
 
 /* The sink is NULL while no pool needs the hooks. */
@@ -335,12 +350,19 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
     case SYS_munmap:
         report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_UNMAP);
         return call_that_unmaps(number, arguments, arguments[0], arguments[1]);
+    case SYS_mbind:
+    case SYS_move_pages:
+    case SYS_migrate_pages:
+        before_numa_call(sink, number, arguments);
+        break;
     case SYS_madvise:
+        if ((int)arguments[2] == COLLAPSE || (int)arguments[2] == PAGEOUT)
+            report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_MOVE);
         if (discards((int)arguments[2]))
             return call_between_reports(sink, number, arguments, PINPOOL_CHANGE_DISCARD);
         break;
     case SYS_shmdt:
-        if (arguments[0]) /* the self-test's call need not read all the mappings */
+        if (arguments[0] && pp_mappings_have_shown_a_segment()) /* or nothing is cached in one */
             report_segment(sink, arguments[0]);
         break;
     case SYS_remap_file_pages:

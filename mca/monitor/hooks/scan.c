@@ -45,7 +45,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_running;
 
 /* Under the lock. */
-static char verdict[768]; /* empty if all is proven */
+static char verdict[768];     /* empty if all is proven */
+static bool verdict_may_pass; /* it comes of an error, such as a lack of descriptors */
 static struct file_id cleared[MOST_FILES];
 static size_t cleared_count;
 static char line[PATH_MAX + 128];
@@ -118,12 +119,13 @@ static int scan_file(const struct pp_mapping *mapping)
 
 static void explain(const char *file, int error)
 {
+    verdict_may_pass = error == -EMFILE || error == -ENFILE || error == -ENOMEM;
     if (error == -EPERM)
         fail("%s can make mapping system calls without libc", file);
     else if (error == -ENOSYS)
         fail("this pinpool was built without Zydis, and cannot scan code for system calls");
     else
-        fail("%s cannot be scanned for system calls (%s)", file, strerror(-error));
+        fail("%s cannot be scanned (%s)", file, strerror(-error));
 }
 
 /* All files. */
@@ -170,26 +172,40 @@ static bool judge(const struct pp_mapping *mapping, void *context)
     return true;
 }
 
+static void look_for_a_ring(void)
+{
+    char ring[64];
+    int error = pp_rings_find_foreign(ring, sizeof ring);
+
+    if (error)
+        explain("the process's descriptors", error);
+    else if (*ring)
+        fail("%s could discard memory without libc", ring);
+}
+
 /* False if the pass must be repeated. */
 static bool survey_once(struct pass *pass, bool look_for_rings)
 {
     struct pp_arrivals batch;
-    char ring[64];
 
     pp_arrivals_begin_batch(&batch);
-    if (!batch.any && !look_for_rings && !pp_rings_found_one_has_gone())
+    if (!batch.any && !look_for_rings && !verdict_may_pass && !pp_rings_found_one_has_gone())
         return true;
-    look_for_rings |= *verdict != '\0';
+    const bool had_failed = *verdict;
     if (batch.lost_track)
         cleared_count = 0;
     *verdict = '\0';
+    verdict_may_pass = false;
     int error = pp_mappings_each_named(line, sizeof line, judge, pass);
-    pp_arrivals_end_batch(&batch);
     if (error)
-        fail("the process's mappings cannot be read (%s)", strerror(-error));
-    if (!*verdict && (look_for_rings || batch.may_have_new_rings) &&
-        pp_rings_find_foreign(ring, sizeof ring))
-        fail("%s could discard memory without libc", ring);
+        explain("the process's memory", error);
+    if (!*verdict && (look_for_rings || had_failed || batch.may_have_new_rings))
+        look_for_a_ring();
+    /* The cause may have acted already, and may be gone or hooked before anybody reads the verdict.
+     */
+    if (*verdict && !had_failed)
+        pp_arrivals_note_suspect();
+    pp_arrivals_end_batch(&batch);
     pp_arrivals_await_unmap(pass->culprit);
     return !pass->peer && (!pass->culprit || pp_pages_are_mapped((void *)pass->culprit, 1));
 }

@@ -1,5 +1,3 @@
-libinternal_la_CPPFLAGS += $(LIBEVENT_CFLAGS)
-libinternal_la_LIBADD += $(LIBEVENT_LIBS)
 libinternal_la_SOURCES += \
 	%D%/blocks.c \
 	%D%/catalog.c \
@@ -13,10 +11,6 @@ libinternal_la_SOURCES += \
 	%D%/counterparts.h \
 	%D%/device.c \
 	%D%/dmabuf.c \
-	%D%/doorbell.c \
-	%D%/doorbell.h \
-	%D%/event_loop.c \
-	%D%/event_loop.h \
 	%D%/explain.c \
 	%D%/limits.c \
 	%D%/live_file.c \

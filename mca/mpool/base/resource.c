@@ -34,13 +34,6 @@ static void shed(void *device, struct pinpool_amount wanted)
     pp_device_shed(device, wanted);
 }
 
-static void leave(struct pp_resource *resource)
-{
-    if (resource->doorbell)
-        pp_doorbell_stop(resource->doorbell);
-    resource->node.policy->leave(resource->node.share);
-}
-
 static int join(struct pp_resource *resource, const struct pp_mca *mca,
                 const struct pp_budget *budget)
 {
@@ -57,11 +50,9 @@ static int join(struct pp_resource *resource, const struct pp_mca *mca,
     int error = node->policy->join(pp_mca_host(mca), &terms, &node->share);
     if (error)
         return error;
-    int fd = node->policy->doorbell ? node->policy->doorbell(node->share) : -1;
-    if (fd >= 0)
-        error = pp_doorbell_start(fd, node->policy->answer, node->share, &resource->doorbell);
+    error = pp_device_start(resource->device);
     if (error)
-        leave(resource);
+        node->policy->leave(node->share);
     return error;
 }
 
@@ -80,10 +71,11 @@ static int find_or_create(const struct pp_mca *mca, const struct pinpool_mpool_c
             return pp_fail(-ENOMEM, "out of memory while opening a pool");
         memcpy(resource->name, name, name_size);
         resource->node.policy = policy;
-        int error = pp_device_start(&resource->node, &resource->device);
-        if (!error && (error = join(resource, mca, budget)))
-            pp_device_stop(resource->device);
+        resource->device = pp_device_create(&resource->node);
+        int error = resource->device ? join(resource, mca, budget)
+                                     : pp_fail(-ENOMEM, "out of memory while opening a pool");
         if (error) {
+            free(resource->device);
             free(resource);
             return error;
         }
@@ -118,6 +110,14 @@ int pp_resource_get(const struct pp_mca *mca, const char *name, const struct pp_
     return error;
 }
 
+/* What they have observed would mislead the next pool, whose limits may differ. */
+static void forget_process_accounts(void)
+{
+    pp_gauge_close(&registry.pinned.gauge.files);
+    pp_gauge_close(&registry.locked.gauge.files);
+    registry.pinned = registry.locked = (struct pp_account){0};
+}
+
 void pp_resource_put(struct pp_resource *resource)
 {
     pthread_mutex_lock(&registry.lock);
@@ -127,13 +127,14 @@ void pp_resource_put(struct pp_resource *resource)
             link = &(*link)->next;
         *link = resource->next;
 
-        leave(resource);
         pp_device_stop(resource->device);
+        resource->node.policy->leave(resource->node.share);
+        pp_gauge_close(&resource->node.gauge.files);
+        pp_gauge_close(&resource->process.gauge.files);
+        free(resource->device);
         free(resource);
-        /* What these accounts have observed would mislead the next pool, whose limits may
-           differ. */
         if (!registry.resources)
-            registry.pinned = registry.locked = (struct pp_account){0};
+            forget_process_accounts();
     }
     pthread_mutex_unlock(&registry.lock);
 }

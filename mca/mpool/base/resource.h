@@ -4,14 +4,12 @@
 #define PP_MCA_MPOOL_BASE_RESOURCE_H
 
 #include "mca/budget/estimator.h"
-#include "mca/mpool/base/doorbell.h"
 #include "mca/rcache/rcache.h"
 
 struct pp_resource {
     struct pp_account node;
     struct pp_account process; /* unused if its pins count in VmPin or VmLck */
     struct pp_device *device;
-    struct pp_doorbell *doorbell;
 
     /* Under the lock of the list of resources. */
     struct pp_resource *next;

@@ -57,7 +57,7 @@ int pinpool_flush_kind(pinpool_t *handle, const char *name)
 {
     PP_NO_CANCELLATION;
     int device_error = 0;
-    int error = pp_pool_check(handle);
+    int error = pp_pool_check_thread(handle);
 
     if (error)
         return error;

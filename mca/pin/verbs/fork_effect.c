@@ -33,7 +33,7 @@ static void find_out(void)
     void *in_the_kernels_half = (void *)pp_page_floor(UINTPTR_MAX - PP_HUGE_PAGE_SIZE);
 
     if (ibv_dontfork_range(in_the_kernels_half, pp_page_size) != 0)
-        effect = PINPOOL_FORK_HIDES;
+        effect = kernel_copies_pinned_pages() ? PINPOOL_FORK_HIDES_NEEDLESSLY : PINPOOL_FORK_HIDES;
     else
         effect = kernel_copies_pinned_pages() ? PINPOOL_FORK_SAFE : PINPOOL_FORK_SPOILS;
 }
@@ -47,10 +47,15 @@ enum pinpool_fork pinpool_verbs_fork_effect(void *context)
     return effect;
 }
 
+static bool hides_pages(void)
+{
+    return pinpool_verbs_fork_effect(NULL) == PINPOOL_FORK_HIDES ||
+           effect == PINPOOL_FORK_HIDES_NEEDLESSLY;
+}
+
 int pp_verbs_hide(void *base, size_t length)
 {
-    if (pinpool_verbs_fork_effect(NULL) != PINPOOL_FORK_HIDES ||
-        ibv_dontfork_range(base, length) == 0)
+    if (!hides_pages() || ibv_dontfork_range(base, length) == 0)
         return 0;
     if (errno != EINVAL)
         return -ENOMEM; /* the range is not all mapped, or the process has too many mappings */
@@ -60,6 +65,6 @@ int pp_verbs_hide(void *base, size_t length)
 
 void pp_verbs_unhide(void *base, size_t length)
 {
-    if (pinpool_verbs_fork_effect(NULL) == PINPOOL_FORK_HIDES)
+    if (hides_pages())
         ibv_dofork_range(base, length);
 }

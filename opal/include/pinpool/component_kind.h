@@ -82,7 +82,7 @@ struct pinpool_kind {
     void (*close)(void *context);
 
     /* For memory that a registration keeps from being freed: how often a library thread checks the
-       idle registrations, in ms. 0: never. Only for a kind without drop. */
+       idle registrations, in ms. 0: never. */
     uint64_t sweep_interval;
 };
 

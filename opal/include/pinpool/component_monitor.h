@@ -19,15 +19,12 @@ enum pinpool_change {
     PINPOOL_CHANGE_REPLACE = 0, /* anything may have happened: always a safe thing to say */
     PINPOOL_CHANGE_DISCARD = 1, /* the pages go, but the mapping stays */
     PINPOOL_CHANGE_UNMAP = 2,   /* the calling thread is about to unmap the range */
-    /* The calling thread has just mapped the range, as private anonymous memory at an address of
-       its choice (by brk or MAP_FIXED, say), and has not touched it. */
-    PINPOOL_CHANGE_GROW = 3,
-    PINPOOL_CHANGE_RESERVE = 4, /* like GROW, for memory that is not writable */
-    PINPOOL_CHANGE_MAP = 5      /* like GROW, at an address that the kernel chose */
+    PINPOOL_CHANGE_NEW = 3,     /* the calling thread has just mapped it, where nothing was */
+    PINPOOL_CHANGE_MOVE = 6     /* the kernel is about to move its pages, which a pin prevents */
 };
 
-/* Where a monitor sends what it sees. It lasts as long as the process. No call allocates or waits
-   for a lock, and all may be made inside malloc or a signal handler. */
+/* Where a monitor sends what it sees. It lasts as long as the process. No call allocates, takes a
+   lock or waits without a limit, and all may be made inside malloc or a signal handler. */
 struct pinpool_monitor_sink {
     /* From the thread that makes the change. Report a change that leaves the address mapped after
        it too, since another thread can pin the old pages in between. */

@@ -38,17 +38,13 @@ enum pp_mappings_method {
     PP_MAPPINGS_READ   /* reading the maps file, in time linear in the number of mappings */
 };
 
-struct pp_mappings {
-    enum pp_mappings_method method;
-    int fd;
-};
-
-/* Chooses the fastest method that works here. Fails if /proc cannot be read. */
-int pp_mappings_open(struct pp_mappings *mappings);
-void pp_mappings_close(struct pp_mappings *mappings);
+/* Chooses the fastest method that works here, and keeps the maps file open for all of these calls.
+   Fails if /proc cannot be read. */
+int pp_mappings_open(enum pp_mappings_method *method);
+void pp_mappings_close(void);
 
 /* False if nothing is mapped there. It may fault in the page, which must be the caller's. */
-bool pp_mapping_at(const struct pp_mappings *mappings, uintptr_t page, struct pp_mapping *mapping);
+bool pp_mapping_at(enum pp_mappings_method method, uintptr_t page, struct pp_mapping *mapping);
 /* The same, but slower, and with every field. */
 bool pp_mapping_read(uintptr_t page, struct pp_mapping *mapping);
 
@@ -56,13 +52,20 @@ bool pp_mapping_read(uintptr_t page, struct pp_mapping *mapping);
    order. If so, it gives the first of its mappings. Before Linux 6.11 this reads the maps file. */
 bool pp_range_is_one_shared_file(uintptr_t start, uintptr_t end, struct pp_mapping *first);
 
+/* Whether one private mapping with no file holds the range. False before Linux 6.11. */
+bool pp_range_is_anonymous(uintptr_t start, uintptr_t end);
+/* Whether pp_mapping_at() has ever given a System V segment. */
+bool pp_mappings_have_shown_a_segment(void);
+/* Whether one mapping holds all of the segment that is attached there. False before Linux 6.11. */
+bool pp_segment_is_in_one_piece(uintptr_t start, struct pp_mapping *mapping);
+
 /* Visits mappings in order of address while visit returns true. Returns 0 or a negative errno. */
 int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context);
 /* The same, with names as long as the caller's buffer for a line allows. */
 int pp_mappings_each_named(char *line, size_t size,
                            bool (*visit)(const struct pp_mapping *mapping, void *context),
                            void *context);
-/* vm.max_map_count. */
+/* vm.max_map_count, as it was at the first call. */
 uint64_t pp_mappings_limit(void);
 
 #endif

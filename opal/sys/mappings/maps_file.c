@@ -1,39 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Reading /proc without stdio or the heap, since hooks do it. */
+#include "opal/sys/lines.h"
 #include "opal/sys/mappings/methods.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/parse/span.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #define DEFAULT_MAX_MAP_COUNT 65530
 
-/* Gives take the head of each line while it returns true. */
-static int read_lines(const char *path, char *line, size_t size,
-                      bool (*take)(const char *line, void *context), void *context)
+static int read_file(const char *path, char *line, size_t size,
+                     bool (*take)(const char *line, void *context), void *context)
 {
-    char block[2048] = "";
-    size_t length = 0;
-    long count = 0;
-    bool wanted = true;
-    long fd = PP_RAW(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    int fd = (int)PP_RAW(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
-        return (int)fd;
-    while (wanted && (count = PP_RAW(read, fd, block, sizeof block)) > 0) {
-        for (long i = 0; wanted && i < count; i++) {
-            if (block[i] == '\n') {
-                line[length] = '\0';
-                length = 0;
-                wanted = take(line, context);
-            } else if (length < size - 1) {
-                line[length++] = block[i];
-            }
-        }
-    }
+        return fd;
+    int error = pp_read_lines(fd, line, size, take, context);
     PP_RAW(close, fd);
-    return count < 0 ? (int)count : 0;
+    return error;
 }
 
 struct visitor {
@@ -80,7 +67,19 @@ int pp_mappings_each_named(char *line, size_t size,
                            bool (*visit)(const struct pp_mapping *mapping, void *context),
                            void *context)
 {
-    return read_lines(PP_MAPS_PATH, line, size, take_mapping, &(struct visitor){visit, context});
+    /* Two readers of one descriptor could get torn lines. */
+    static atomic_bool is_being_read;
+    struct visitor visitor = {visit, context};
+    int error = -EBADF;
+
+    if (!atomic_exchange(&is_being_read, true)) {
+        error = pp_read_lines(pp_kept_maps_fd(), line, size, take_mapping, &visitor);
+        is_being_read = false;
+    }
+    /* ESRCH: the thread that opened it has ended. */
+    if (error == -EBADF || error == -ESRCH)
+        error = read_file(PP_MAPS_PATH, line, size, take_mapping, &visitor);
+    return error;
 }
 
 int pp_mappings_each(bool (*visit)(const struct pp_mapping *mapping, void *context), void *context)
@@ -122,7 +121,7 @@ static uint64_t read_number(const char *path, uint64_t otherwise)
 {
     char line[32];
 
-    read_lines(path, line, sizeof line, take_number, &otherwise);
+    read_file(path, line, sizeof line, take_number, &otherwise);
     return otherwise;
 }
 
@@ -133,5 +132,9 @@ bool pp_overcommit_is_strict(void)
 
 uint64_t pp_mappings_limit(void)
 {
-    return read_number("/proc/sys/vm/max_map_count", DEFAULT_MAX_MAP_COUNT);
+    static _Atomic uint64_t limit;
+
+    if (!limit)
+        limit = read_number("/proc/sys/vm/max_map_count", DEFAULT_MAX_MAP_COUNT);
+    return limit;
 }

@@ -17,6 +17,8 @@ void pp_identify_program(void);
 bool pp_lies_in_program_data(const struct pp_mapping *mapping);
 bool pp_file_is_only_memory(const char *file);
 
+/* That of pp_mappings_open(); -1 if there is none, or the program has closed it. */
+int pp_kept_maps_fd(void);
 /* fd is of PP_MAPS_PATH. False also if the kernel lacks PROCMAP_QUERY. */
 bool pp_query_find(int fd, uintptr_t page, struct pp_mapping *mapping);
 

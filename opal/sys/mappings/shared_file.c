@@ -2,9 +2,6 @@
 /* Whether a range is one piece of one shared file. mlock(), mbind() and ibv_fork_init() split a
    mapping into several, which then follow each other in the file as they do in memory. */
 #include "opal/sys/mappings/methods.h"
-#include "opal/sys/mappings/raw_syscall.h"
-
-#include <fcntl.h>
 
 struct walk {
     uintptr_t next; /* all before this is as it should be */
@@ -37,14 +34,11 @@ bool pp_range_is_one_shared_file(uintptr_t start, uintptr_t end, struct pp_mappi
 {
     struct walk walk = {.next = start, .end = end};
     struct pp_mapping mapping;
-    long fd = PP_RAW(openat, AT_FDCWD, PP_MAPS_PATH, O_RDONLY | O_CLOEXEC);
+    int fd = pp_kept_maps_fd();
 
-    if (fd < 0)
-        return false;
-    while (pp_query_find((int)fd, walk.next, &mapping) && step(&mapping, &walk))
+    while (pp_query_find(fd, walk.next, &mapping) && step(&mapping, &walk))
         ;
-    PP_RAW(close, fd);
-    if (!walk.first.end) /* the kernel is older than 6.11 */
+    if (!walk.first.end) /* the kernel is older than 6.11, or the descriptor has gone */
         pp_mappings_each(step, &walk);
     *first = walk.first;
     return walk.next >= end;

@@ -43,7 +43,9 @@ static pinpool_t *open_on(const char *device, const char *param)
 {
     pinpool_t *pool;
 
-    assert_ok(pinpool_open(NULL, PARAMS("pin=verbs", "mpool=rdma", device, param), &pool));
+    assert_ok(pinpool_open(
+        NULL, PARAMS("pin=verbs", "mpool=rdma", "mpool_base_trusted_peers=true", device, param),
+        &pool));
     return pool;
 }
 

@@ -238,5 +238,6 @@ int main(void)
         cmocka_unit_test(a_limit_of_64_kib_is_enough), /* last: the limit cannot rise again */
     };
 
+    setenv("PINPOOL_MCA_mpool_base_trusted_peers", "true", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -189,6 +189,26 @@ TEST(and_in_another_process_of_the_cgroup)
                  &(struct scene){"mpool=grdma", false, AFTER_THE_OPEN});
 }
 
+static void connect_beside_a_small_cache(void *param)
+{
+    open_device();
+    assert_ok(pinpool_verbs_open(pd, PARAMS(param), &pool));
+    walk(pool, map_memory(OBJECTS / 3 * SMALL), OBJECTS / 3, 4 * KIB);
+    assert_int_equal(stats_of(pool).registrations, param ? 0 : OBJECTS / 3);
+    for (int i = 0; i < OBJECTS * 4 / 5 / CONNECTION_OBJECTS; i++) {
+        connect_once(4 * KIB);
+        await_the_reserves();
+    }
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(also_if_the_cache_has_less_than_half_of_the_objects)
+{
+    limit_objects(OBJECTS);
+    run_in_child(connect_beside_a_small_cache, "mpi_leave_pinned=0");
+    run_in_child(connect_beside_a_small_cache, NULL);
+}
+
 static int create_queue_making_room(void)
 {
     int error = 0;
@@ -259,6 +279,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PIN_TEST(three_late_connections_succeed_under_either_ceiling),
         PIN_TEST(and_in_another_process_of_the_cgroup),
+        PIN_TEST(also_if_the_cache_has_less_than_half_of_the_objects),
         PIN_TEST(making_room_evicts_here_then_elsewhere_and_then_names_the_limit),
         PIN_TEST(where_others_have_taken_the_reserve_requests_succeed_and_are_not_kept),
     };

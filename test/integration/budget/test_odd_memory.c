@@ -23,7 +23,7 @@ static void reserve_a_huge_page(void)
 /* Later releases of libibverbs hide nothing where the kernel has no need of it. */
 static bool hides_pages(const pinpool_t *pool)
 {
-    return device_of(pool)->fork_effect(device_of(pool)->context) == PINPOOL_FORK_HIDES;
+    return device_of(pool)->fork_effect(device_of(pool)->context) != PINPOOL_FORK_SAFE;
 }
 
 static void read_buffer(void *memory)
@@ -41,7 +41,7 @@ static void fork_after_a_release(void *protect)
         assert_int_equal(ibv_fork_init(), 0);
     walk(pool, memory, 1, BUFFER);
     run_in_child(read_buffer, memory);
-    assert_int_equal(charged(), hides_pages(pool) ? 0 : BUFFER);
+    assert_int_equal(charged(), 0);
     assert_true(protect || !hides_pages(pool));
     walk(pool, memory, 1, BUFFER);
     assert_int_equal(charged(), BUFFER);
@@ -53,6 +53,67 @@ TEST(a_child_can_read_what_its_parent_has_released)
     assert_ok(pinpool_close(open_pool(NULL))); /* skips where there is no device */
     run_in_child(fork_after_a_release, "protected");
     run_in_child(fork_after_a_release, NULL);
+}
+
+static void move_and_fork_under_protection(void *param)
+{
+    char *memory = memset(map_memory(4 * BUFFER), 'x', 4 * BUFFER);
+
+    assert_int_equal(ibv_fork_init(), 0);
+    pinpool_t *pool = open_pool(param);
+    walk(pool, memory, 1, 2 * BUFFER);
+    pinpool_reg_t *piece = hold(pool, memory, 4 * KIB);
+    assert_int_equal(stats_of(pool).hits, !param);
+    run_in_child(read_buffer, memory + BUFFER);
+    assert_ok(pinpool_deregister(piece));
+
+    walk(pool, memory, 1, 2 * BUFFER);
+    char *moved = mremap(memory, 4 * BUFFER, 64 * BUFFER, MREMAP_MAYMOVE);
+    assert_ptr_not_equal(moved, MAP_FAILED);
+    run_in_child(read_buffer, moved + BUFFER);
+    assert_ok(pinpool_close(pool));
+}
+
+TEST(fork_protection_hides_no_released_page_and_fails_no_mremap)
+{
+    assert_ok(pinpool_close(open_pool(NULL)));
+    run_in_child(move_and_fork_under_protection, "mpi_leave_pinned=0");
+    run_in_child(move_and_fork_under_protection, NULL);
+}
+
+static char *map_every_huge_page(void)
+{
+    char *huge = mmap(NULL, 2 * HUGE_PAGE, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
+
+    assert_ptr_not_equal(huge, MAP_FAILED);
+    return huge;
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+TEST(released_huge_pages_are_free_for_a_fork_and_for_the_next_mmap)
+{
+    if (!has_huge_page)
+        skip_for_lack_of("the Soft-RoCE guest");
+    for (int caches = 0; caches < 2; caches++) {
+        pinpool_t *pool = open_pool(caches ? NULL : "mpi_leave_pinned=0");
+
+        for (int i = 0; i < 20; i++) {
+            char *huge = map_every_huge_page();
+
+            walk(pool, huge, 1, BUFFER);
+            walk(pool, huge, 1, BUFFER);
+            if (i == 0)
+                run_in_child(do_nothing, NULL);
+            assert_return_code(munmap(huge, 2 * HUGE_PAGE), errno);
+        }
+        assert_int_equal(stats_of(pool).hits, caches ? 20 : 0);
+        assert_ok(pinpool_close(pool));
+    }
 }
 
 static void register_part_of_a_huge_page(void *unused)
@@ -111,6 +172,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PIN_TEST(a_child_can_read_what_its_parent_has_released),
+        PIN_TEST(fork_protection_hides_no_released_page_and_fails_no_mremap),
+        PIN_TEST(released_huge_pages_are_free_for_a_fork_and_for_the_next_mmap),
         PIN_TEST(part_of_a_huge_page_under_fork_protection_is_explained),
         PIN_TEST(a_file_that_the_kernel_will_not_pin_is_named_and_evicts_nothing),
     };

@@ -23,7 +23,7 @@ runs_everything() {
 
 bundle_runs() {
     "$srcdir/test/gpu/bundle" "$program" "$scratch/a bundle" &&
-        [[ -n $(compgen -G "$scratch/a bundle/lib/libevent*") ]] &&
+        [[ -n $(compgen -G "$scratch/a bundle/lib/libZydis*") ]] &&
         says "$stand_in" 0 "1 of 1 trials passed, and 0 of 0" "$scratch/a bundle/run" reuse &&
         ! grep glibc "$scratch/said"
 }

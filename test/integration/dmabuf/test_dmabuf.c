@@ -259,6 +259,7 @@ int main(void)
         PIN_TEST(bad_requests_are_named_and_never_reach_the_device),
     };
 
+    setenv("PINPOOL_MCA_mpool_base_trusted_peers", "true", 1);
     use_pin("pin=verbs");
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

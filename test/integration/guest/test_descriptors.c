@@ -97,6 +97,29 @@ TEST(an_old_pool_does_not_mistake_a_new_pools_descriptor_for_its_own)
     program_run(open_after_closing, 0);
 }
 
+static void unpin_after_losing_the_descriptors(int unused)
+{
+    char *memory = program_map(LARGE);
+
+    (void)unused;
+    fake_device_init(&fake, "deaf");
+    pinpool_t *pool = open_on(&fake.device, NULL);
+    require(program_touch(pool, memory, LENGTH) == 0);
+    usleep(100000); /* so that the device's thread is asleep */
+    close_from(FIRST_FREE);
+    require(munmap(memory, LENGTH) == 0);
+    require(program_touch(pool, memory + LENGTH, LENGTH) == 0 &&
+            munmap(memory + LENGTH, LENGTH) == 0);
+    while (fake.live)
+        usleep(1000);
+    require(pinpool_close(pool) == 0 && program_warnings("doorbell") == 1);
+}
+
+TEST(a_thread_that_cannot_be_woken_is_replaced)
+{
+    program_run(unpin_after_losing_the_descriptors, 0);
+}
+
 static void close_the_standard_descriptors(int unused)
 {
     (void)unused;
@@ -163,6 +186,7 @@ int main(void)
         cmocka_unit_test(the_program_takes_every_descriptor),
         cmocka_unit_test(the_program_takes_any_one_descriptor),
         cmocka_unit_test(an_old_pool_does_not_mistake_a_new_pools_descriptor_for_its_own),
+        cmocka_unit_test(a_thread_that_cannot_be_woken_is_replaced),
         cmocka_unit_test(the_standard_descriptors_are_left_free),
         cmocka_unit_test(a_limit_of_no_descriptors_stops_nothing),
         cmocka_unit_test(without_its_ledger_a_process_keeps_to_its_share_and_says_so_once),

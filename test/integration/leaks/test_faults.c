@@ -13,7 +13,8 @@ TEST(each_allocation_with_the_defaults)
 
 TEST(each_allocation_on_rdma_and_mlock)
 {
-    fail_each_in_turn(PARAMS("mpool=rdma", "pin=mlock", "mpi_leave_pinned=true"), 0);
+    fail_each_in_turn(PARAMS("mpool=rdma", "pin=mlock", "mpi_leave_pinned=true", "monitor=hooks"),
+                      0);
 }
 
 TEST(each_system_call_with_the_defaults)
@@ -24,7 +25,8 @@ TEST(each_system_call_with_the_defaults)
 /* EPERM is what a seccomp filter answers. */
 TEST(each_system_call_on_rdma_and_mlock)
 {
-    fail_each_in_turn(PARAMS("mpool=rdma", "pin=mlock", "mpi_leave_pinned=true"), EPERM);
+    fail_each_in_turn(PARAMS("mpool=rdma", "pin=mlock", "mpi_leave_pinned=true", "monitor=hooks"),
+                      EPERM);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Every fault in turn, on Soft-RoCE: those inside libibverbs too. */
+/* Every fault in turn, on Soft-RoCE: those inside libibverbs too. test_faults.c has the scan's. */
 #include "test/integration/leaks/sweep.h"
 #include "test/support/testing.h"
 
@@ -22,13 +22,13 @@ static void load_providers(void)
 TEST(each_allocation_on_verbs)
 {
     load_providers();
-    fail_each_in_turn(PARAMS("pin=verbs"), 0);
+    fail_each_in_turn(PARAMS("pin=verbs", "monitor=hooks"), 0);
 }
 
 TEST(each_system_call_on_verbs)
 {
     load_providers();
-    fail_each_in_turn(PARAMS("pin=verbs"), ENOMEM);
+    fail_each_in_turn(PARAMS("pin=verbs", "monitor=hooks"), ENOMEM);
 }
 
 /* The tracer and the child take turns at every system call. In the emulated guest, waking another

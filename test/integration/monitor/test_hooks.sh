@@ -16,7 +16,7 @@ holds_on_aarch64() {
         "$cross_cc" "${flags[@]}" -o "$scratch/hooks_alone" \
             "$here"/{hooks_alone,routes,forms_libc,forms_mapping}.c \
             mca/monitor/hooks/{arch_aarch64,arrivals,hooks,intercept,libc,patch,peers}.c \
-            opal/sys/{page_locks,rings,code/elf,code/isa_aarch64}.c opal/sys/mappings/*.c \
+            opal/sys/{lines,page_locks,rings,code/elf,code/isa_aarch64}.c opal/sys/mappings/*.c \
             opal/util/{descriptor,fork,interval_tree,lock,log,pages,parse/span,text}.c -ldl &&
         MONITOR_MODULES=$scratch qemu-aarch64 -L /usr/aarch64-linux-gnu "$scratch/hooks_alone"
 }

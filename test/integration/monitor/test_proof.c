@@ -6,11 +6,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <liburing.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pinpool/uring.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 
 static int warnings;
@@ -41,6 +44,8 @@ static void assert_not_caching_because(const char *cause)
     assert_contains(info.why_not_caching, cause);
     assert_contains(last_warning, info.why_not_caching);
     assert_int_equal(warnings, 1);
+    for (int i = 0; i < 10000 && stats_of(oracle_pool(oracle)).pinned_bytes; i++)
+        usleep(1000);
     assert_int_equal(stats_of(oracle_pool(oracle)).pinned_bytes, 0);
 }
 
@@ -90,6 +95,83 @@ static void one_that_comes_and_goes_between_two_requests_empties_the_cache(void)
     close_route();
     assert_sends(buffer, true);
     assert_int_equal(stats_of(oracle_pool(oracle)).misses, 2);
+}
+
+static bool keep_requesting(void)
+{
+    static _Thread_local char buffer[64];
+    pinpool_reg_t *reg;
+
+    usleep(20);
+    return pinpool_register(oracle_pool(oracle), buffer, sizeof buffer, 0, &reg) == 0 &&
+           pinpool_deregister(reg) == 0;
+}
+
+static void also_if_another_thread_scans_it_meanwhile(void)
+{
+    char *buffer = map_private(LENGTH);
+    struct crew crew;
+
+    open_default();
+    route = VIA_INLINE;
+    crew_start(&crew, 3, keep_requesting);
+    for (int i = 0; i < scaled(1000); i++) {
+        assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+        open_route();
+        discard_inline(buffer);
+        usleep(i % 300);
+        close_route();
+        assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+    }
+    crew_stop(&crew);
+    assert_sends(buffer, true);
+}
+
+static void a_lack_of_descriptors_ends_caching_only_for_a_while(void)
+{
+    char *buffer = map_private(LENGTH);
+    struct rlimit limit;
+
+    open_default();
+    assert_non_null(dlopen(module_path("storage"), RTLD_NOW));
+    assert_ok(getrlimit(RLIMIT_NOFILE, &limit));
+    assert_ok(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max}));
+    assert_sends(buffer, false);
+    assert_ok(setrlimit(RLIMIT_NOFILE, &limit));
+    for (int i = 0; i < 8; i++)
+        assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+    assert_sends(buffer, true);
+}
+
+static int stay_in_the_loader(struct dl_phdr_info *object, size_t size, void *has_entered)
+{
+    (void)object, (void)size;
+    sem_post(has_entered);
+    return pause();
+}
+
+static void *hold_the_loaders_lock(void *has_entered)
+{
+    dl_iterate_phdr(stay_in_the_loader, has_entered);
+    return NULL;
+}
+
+static bool opens_and_caches(void)
+{
+    open_default();
+    assert_sends(map_private(LENGTH), true);
+    return true;
+}
+
+static void a_child_can_open_a_pool_whatever_the_loader_was_doing(void)
+{
+    sem_t has_entered;
+    pthread_t thread;
+
+    assert_ok(sem_init(&has_entered, 0, 0));
+    assert_ok(pthread_create(&thread, NULL, hold_the_loaders_lock, &has_entered));
+    assert_ok(sem_wait(&has_entered));
+    assert_in_child(opens_and_caches);
 }
 
 static void a_harmless_library_costs_no_hit(void)
@@ -165,7 +247,7 @@ static void code_in_a_file_that_is_not_elf_is_unproven(void)
     char *code = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, fd, 0);
     assert_sends(map_private(LENGTH), true);
     assert_ok(mprotect(code, PAGE, PROT_READ | PROT_EXEC));
-    assert_not_caching_because("cannot be scanned for system calls (Exec format error)");
+    assert_not_caching_because("cannot be scanned (Exec format error)");
     assert_ok(munmap(code, PAGE) || unlink(path));
     assert_sends(map_private(LENGTH), true);
 }
@@ -346,6 +428,9 @@ int main(void)
         CASE(a_library_with_its_own_calls_ends_caching_while_it_is_loaded),
         CASE(so_does_one_that_was_there_before_the_pool),
         CASE(one_that_comes_and_goes_between_two_requests_empties_the_cache),
+        CASE(also_if_another_thread_scans_it_meanwhile),
+        CASE(a_lack_of_descriptors_ends_caching_only_for_a_while),
+        CASE(a_child_can_open_a_pool_whatever_the_loader_was_doing),
         CASE(a_harmless_library_costs_no_hit),
         CASE(blocks_are_registered_afresh_too),
         CASE(a_second_libc_is_not_hooked),

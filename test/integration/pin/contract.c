@@ -43,7 +43,7 @@ CONTRACT(a_refusal_by_the_kernel_evicts_the_oldest_and_retries)
     char *memory = map_memory(8 * BUFFER);
     pinpool_reg_t *reg;
 
-    set_memlock(4 * BUFFER + BUFFER / 2);
+    set_memlock(3 * BUFFER + BUFFER / 2); /* which is reached before the gauge is next read */
     walk(pool, memory, 8, BUFFER);
     assert_true(stats_of(pool).device_refusals > 0);
     assert_int_equal(pinpool_find(pool, memory, BUFFER, 0, &reg), -ENOENT);
@@ -187,7 +187,7 @@ CONTRACT(threads_pin_overlapping_ranges_at_once)
 
 CONTRACT(the_pools_own_memory_is_pinned_with_every_right)
 {
-    pinpool_t *pool = open_pool(NULL);
+    pinpool_t *pool = open_pool("mpool_base_trusted_peers=true");
     pinpool_reg_t *reg;
     void *block;
 

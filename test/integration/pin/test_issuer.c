@@ -67,6 +67,7 @@ static void use_what_is_pinned(void)
     assert_wrong_thread(pinpool_register(pool, memory + 4 * BUFFER, BUFFER, 0, &other));
     assert_wrong_thread(pinpool_alloc(pool, BUFFER, 0, &block));
     assert_wrong_thread(pinpool_flush(pool, memory, BUFFER));
+    assert_wrong_thread(pinpool_flush_kind(pool, "shared"));
     assert_wrong_thread(pinpool_evict(pool));
     assert_wrong_thread(pinpool_reclaim(pool, FULL_LIMIT, 0));
     assert_wrong_thread(pinpool_make_room(pool, ENOMEM, 0, 0));

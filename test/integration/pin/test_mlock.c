@@ -190,6 +190,20 @@ TEST(the_programs_own_lock_stays)
     }
 }
 
+TEST(so_does_that_of_a_mapping_which_takes_the_address)
+{
+    pinpool_t *pool = open_default();
+    char *memory = map_memory(BUFFER);
+    pinpool_reg_t *reg = hold(pool, memory, BUFFER);
+
+    assert_ptr_equal(mmap(memory, BUFFER, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_LOCKED, -1, 0),
+                     memory);
+    assert_ok(pinpool_deregister(reg) || pinpool_close(pool));
+    assert_int_equal(charged(), BUFFER);
+    assert_return_code(munmap(memory, BUFFER), errno);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +217,7 @@ int main(void)
         PIN_TEST(read_only_memory_can_be_locked),
         PIN_TEST(by_default_a_released_range_is_as_it_was),
         PIN_TEST(the_programs_own_lock_stays),
+        PIN_TEST(so_does_that_of_a_mapping_which_takes_the_address),
         PIN_TEST(a_program_that_locked_everything_keeps_its_locks),
     };
 

@@ -23,7 +23,7 @@ static void connect_and_open(void)
 {
     assert_ok(pinpool_close(open_pool(NULL))); /* skips where there is no device */
     connection = loopback_open();
-    assert_ok(pinpool_verbs_open(connection.pd, NULL, &pool));
+    assert_ok(pinpool_verbs_open(connection.pd, PARAMS("mpool_base_trusted_peers=true"), &pool));
     source = map_memory(BUFFER);
     target = map_memory(BUFFER);
     assert_ok(pinpool_verbs_register(pool, source, MESSAGE, 0, &source_reg));

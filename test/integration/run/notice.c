@@ -162,7 +162,7 @@ TEST(a_key_outlives_its_region_only_if_all_are_kept)
     assert_int_equal(peer_writes(buffer, rkey), keeps_remote);
 }
 
-TEST(read_only_memory_gets_only_a_right_to_write_that_was_kept)
+TEST(read_only_memory_gets_no_right_to_write)
 {
     const unsigned accesses[] = {LOCAL, REMOTE};
 
@@ -170,10 +170,8 @@ TEST(read_only_memory_gets_only_a_right_to_write_that_was_kept)
     use(buffer, PAGE, REMOTE);
     assert_int_equal(mprotect(buffer, PAGE, PROT_READ), 0);
     for (int i = 0; i < 2; i++) {
-        struct ibv_mr *mr = ibv_reg_mr(wire.pd, buffer, PAGE, accesses[i]);
-        assert_int_equal(mr ? 0 : errno, (i ? keeps_remote : keeps_local) ? 0 : EFAULT);
-        if (mr)
-            drop(mr);
+        assert_null(ibv_reg_mr(wire.pd, buffer, PAGE, accesses[i]));
+        assert_int_equal(errno, EFAULT);
     }
 }
 
@@ -262,7 +260,7 @@ int main(int argc, char **argv)
         CASE(a_peer_cannot_write_to_a_local_region),
         CASE(two_live_regions_on_one_buffer_have_two_keys),
         CASE(a_key_outlives_its_region_only_if_all_are_kept),
-        CASE(read_only_memory_gets_only_a_right_to_write_that_was_kept),
+        CASE(read_only_memory_gets_no_right_to_write),
         CASE(a_bad_request_gets_the_devices_errno),
         CASE(a_domain_is_busy_only_while_a_region_is_held),
         CASE(a_reregistered_region_is_not_kept),

@@ -91,6 +91,15 @@ TEST(the_size_limit_is_exact)
     assert_contains(refusal_of(PARAMS("param_files=~/big")), "larger than the limit");
 }
 
+TEST(too_many_files_are_refused)
+{
+    char setting[512] = "param_files=";
+
+    for (int i = 0; i < 17; i++)
+        memcpy(setting + strlen(setting), "/dev/null:", sizeof "/dev/null:");
+    assert_contains(refusal_of(PARAMS(setting)), "more than the limit of 16 files");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -100,6 +109,7 @@ int main(void)
         MCA_TEST(a_broken_line_is_named),
         MCA_TEST(what_is_no_parameter_file_is_refused_at_once),
         MCA_TEST(the_size_limit_is_exact),
+        MCA_TEST(too_many_files_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

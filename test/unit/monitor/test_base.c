@@ -20,6 +20,7 @@ static struct script {
     bool cache_is_busy;
     unsigned watches;
     unsigned distrusts;
+    unsigned hurries;
     _Atomic unsigned releases;
     uintptr_t released_start;
     uintptr_t released_end;
@@ -76,7 +77,13 @@ static void distrust(uint32_t monitors)
     script.distrusts += pp_monitor_relies_on(stack, monitors);
 }
 
-static const struct pp_receiver receiver = {on_release, try_release, distrust};
+static uint64_t hurry(void)
+{
+    script.hurries++;
+    return 0;
+}
+
+static const struct pp_receiver receiver = {on_release, try_release, distrust, hurry};
 
 static const struct pinpool_monitor_component scripted = {
     {PINPOOL_COMPONENT_ABI, 1, "monitor", "scripted", "Does as the test says", NULL},
@@ -200,20 +207,11 @@ TEST(a_release_does_not_wait_for_a_busy_cache)
     script.cache_is_busy = true;
     pp_monitor_report(page(0), page(1));
     script.sink->report(page(1), page(2), PINPOOL_CHANGE_DISCARD);
+    assert_int_equal(script.hurries, 2);
     assert_int_equal(script.releases, 0);
     assert_int_not_equal(pp_monitor_gate, 0);
     pp_monitor_wait_for_gate();
     assert_int_equal(script.releases, 2);
-}
-
-TEST(the_event_thread_delivers_when_nobody_looks)
-{
-    assert_int_equal(watch_page(0), PP_WATCHED);
-    script.cache_is_busy = true;
-    pp_monitor_report(page(0), page(1));
-    for (int i = 0; i < 60000 && pp_monitor_gate; i++)
-        usleep(1000);
-    assert_int_equal(script.releases, 1);
 }
 
 static void count_warning(void *count, enum pinpool_log_level level, const char *message)
@@ -265,7 +263,6 @@ int main(void)
         WITH_STACK(a_release_under_a_leaf_lock_waits_at_the_gate),
         WITH_STACK(too_many_of_them_release_everything),
         WITH_STACK(a_release_does_not_wait_for_a_busy_cache),
-        WITH_STACK(the_event_thread_delivers_when_nobody_looks),
         WITH_STACK(a_doubt_retires_everything_and_a_review_only_if_it_fails),
     };
 

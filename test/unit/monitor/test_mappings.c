@@ -13,7 +13,7 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define RESERVE_PAGES 1000
 
-static struct pp_mappings methods[2] = {[1] = {PP_MAPPINGS_READ, -1}};
+static enum pp_mappings_method methods[2] = {[1] = PP_MAPPINGS_READ};
 
 static int open_methods(void **state)
 {
@@ -41,7 +41,7 @@ static void assert_found(const char *start, size_t pages, enum pp_backing backin
         struct pp_mapping found;
 
         assert_true(
-            pp_mapping_at(&methods[i % 2], (uintptr_t)start + tried[i / 2] * pp_page_size, &found));
+            pp_mapping_at(methods[i % 2], (uintptr_t)start + tried[i / 2] * pp_page_size, &found));
         assert_int_equal(found.start, start);
         assert_int_equal(found.end, start + pages * pp_page_size);
         assert_int_equal(found.backing, backing);
@@ -53,8 +53,7 @@ static void assert_found(const char *start, size_t pages, enum pp_backing backin
 TEST(the_guests_kernel_is_probed)
 {
     if (getenv("PINPOOL_TEST_GUEST"))
-        assert_int_not_equal(methods[0].method, PP_MAPPINGS_READ);
-    assert_int_equal(methods[0].fd >= 0, methods[0].method == PP_MAPPINGS_QUERY);
+        assert_int_not_equal(methods[0], PP_MAPPINGS_READ);
 }
 
 static void set_overcommit(const char *mode)
@@ -68,14 +67,13 @@ static void set_overcommit(const char *mode)
 /* It changes a setting of the whole machine, so it runs in the guest only. */
 TEST(strict_overcommit_rules_out_the_probe)
 {
-    struct pp_mappings strict;
+    enum pp_mappings_method strict;
 
     set_overcommit("2");
     int error = pp_mappings_open(&strict);
     set_overcommit("0");
     assert_ok(error);
-    assert_int_not_equal(strict.method, PP_MAPPINGS_PROBE);
-    pp_mappings_close(&strict);
+    assert_int_not_equal(strict, PP_MAPPINGS_PROBE);
 }
 
 TEST(private_memory_of_any_size)
@@ -122,7 +120,7 @@ static void assert_backing(const void *address, enum pp_backing backing)
     struct pp_mapping found;
 
     for (size_t i = 0; i < 2; i++) {
-        assert_true(pp_mapping_at(&methods[i], pp_page_floor((uintptr_t)address), &found));
+        assert_true(pp_mapping_at(methods[i], pp_page_floor((uintptr_t)address), &found));
         assert_int_equal(found.backing, backing);
     }
 }
@@ -143,8 +141,8 @@ TEST(holes)
     struct pp_mapping found;
 
     for (size_t i = 0; i < 2; i++) {
-        assert_false(pp_mapping_at(&methods[i], hole, &found));
-        assert_false(pp_mapping_at(&methods[i], pp_page_floor(UINTPTR_MAX), &found));
+        assert_false(pp_mapping_at(methods[i], hole, &found));
+        assert_false(pp_mapping_at(methods[i], pp_page_floor(UINTPTR_MAX), &found));
     }
 }
 
