@@ -63,6 +63,7 @@ PP_NOINLINE void pp_check_begin(struct pp_check *check, struct pp_cache *cache,
                                             zero_as_no_limit(memory->budget_registrations)};
     pp_amount_add(&budget->used, (struct pinpool_amount){check->bytes, 1});
     pp_list_append(&budget->checks, &check->in_budget);
+    pp_engine.checks++;
 }
 
 static void leave_queue(struct pp_check *check)
@@ -75,8 +76,11 @@ static void leave_queue(struct pp_check *check)
 PP_NOINLINE void pp_check_note_death(struct pp_check *check)
 {
     leave_queue(check);
-    if (check->stamped && check->kind->calls.drop)
+    check->token_is_dying = check->stamped && check->kind->calls.drop;
+    if (check->token_is_dying) {
         pp_list_append(&pp_engine.tokens_to_drop, &check->queued);
+        pp_engine.dying_tokens++;
+    }
 }
 
 PP_NOINLINE void pp_check_end(struct pp_check *check)
@@ -87,6 +91,7 @@ PP_NOINLINE void pp_check_end(struct pp_check *check)
     pp_list_remove(&check->in_budget);
     pp_amount_subtract(&check->budget->used, (struct pinpool_amount){check->bytes, 1});
     check->serial = 0;
+    pp_engine.checks--;
 }
 
 /* Small allocations of a GPU share pages, and one dma-buf can be registered at several addresses.
@@ -108,8 +113,18 @@ PP_NOINLINE bool pp_check_covers(const struct pp_entry *entry, const struct pp_r
 PP_NOINLINE void pp_check_take_token(struct pp_check *check, struct pp_dropping *dropping)
 {
     *dropping = (struct pp_dropping){check->stamped ? check->kind->calls.drop : NULL, check->token};
-    check->stamped = false;
+    if (dropping->drop && !check->token_is_dying)
+        pp_engine.dying_tokens++;
+    check->stamped = check->token_is_dying = false;
     leave_queue(check);
+}
+
+void pp_token_drop(const struct pp_dropping *dropping)
+{
+    if (PP_LIKELY(!dropping->drop))
+        return;
+    dropping->drop(&dropping->token);
+    pp_engine.dying_tokens--;
 }
 
 void pp_token_drop_unlocked(const struct pp_dropping *dropping)

@@ -47,6 +47,7 @@ struct pp_check {
     uint64_t hits;
     unsigned idle_sweeps; /* since its last hit */
     bool stamped;
+    bool token_is_dying; /* it is in the engine's list */
     bool was_hit_lately; /* since its last turn for eviction */
 };
 
@@ -121,12 +122,7 @@ static inline void pp_entry_take_token(struct pp_entry *entry, struct pp_droppin
         pp_check_take_token(pp_check_of(entry), dropping);
 }
 
-static inline void pp_token_drop(const struct pp_dropping *dropping)
-{
-    if (PP_UNLIKELY(dropping->drop))
-        dropping->drop(&dropping->token);
-}
-
+void pp_token_drop(const struct pp_dropping *dropping);
 /* The same under the mutex, which it unlocks. */
 void pp_token_drop_unlocked(const struct pp_dropping *dropping);
 /* Drops the tokens of all dead entries, and releases the mutex. It never waits for the mutex. */

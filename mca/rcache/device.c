@@ -90,6 +90,12 @@ uint64_t pp_rcache_hurry(void)
     return is_a_worker ? 0 : bytes;
 }
 
+bool pp_rcache_tokens_linger(void)
+{
+    return !is_a_worker &&
+           (pp_engine.dying_tokens || (pp_engine.checks && pp_monitor_has_queued()));
+}
+
 /* The queue of work. */
 
 /* The first retry comes a whole interval after the failure was noticed. */

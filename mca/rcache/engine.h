@@ -151,6 +151,8 @@ struct pp_engine {
     uint64_t tickets;
     uint64_t serials; /* of caches and checks */
     struct pp_link tokens_to_drop;
+    _Atomic size_t dying_tokens; /* in that list, or being dropped; read without the mutex */
+    _Atomic size_t checks;       /* likewise */
     struct pp_kind_budget kind_budgets[PP_KIND_BUDGETS];
 };
 

@@ -12,7 +12,7 @@
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/thread.h"
 
-/* For each unpin. The forking thread may hold a lock that the device's callback needs. */
+/* For each unpin, beyond a nanosecond for each byte. */
 #define PATIENCE_NS (250 * PP_NS_PER_MS)
 /* Hiding a range from children can add two mappings. With one entry for every eight mappings that
    the process may have, the cache takes a quarter of them at most. */
@@ -39,15 +39,6 @@ static PP_NOINLINE void for_each_cache(void (*act)(struct pp_cache *cache))
     }
 }
 
-/* Hidden pages must be unpinned before the fork, even from a thread that is not the owner's. */
-static void empty(struct pp_cache *cache)
-{
-    if (cache->fork_effect == PINPOOL_FORK_HIDES || !cache->config.owner_only)
-        pp_cache_flush_locked(cache, 0, UINTPTR_MAX, 0);
-    else if (pp_entries_retire(cache, 0, UINTPTR_MAX, PP_DROPPED, 0))
-        pp_work_request(cache);
-}
-
 /* A fork copies neither shared memory nor a GPU's. */
 static void retire_idle_private_entries(struct pp_cache *cache)
 {
@@ -63,20 +54,45 @@ static void retire_idle_private_entries(struct pp_cache *cache)
     }
 }
 
+/* The worker unpins, and not this thread, which may hold a lock that the device's callback needs.
+ */
 static void await_worker(struct pp_cache *cache)
 {
     struct pp_device *device = cache->config.device;
     const struct pp_account *node = device->account;
-    const uint64_t most_unpins = cache->config.counters->registrations;
+    uint64_t unpins_left = cache->config.counters->registrations + node->dying.objects;
+    uint64_t unpinned = UINT64_MAX;
+    uint64_t deadline = 0;
 
     pp_work_request(cache);
     pp_device_wake(device);
-    for (uint64_t waits = 0;
-         waits <= 2 * most_unpins && node->dying.objects > cache->unsettled.objects; waits++) {
-        if (!pp_engine_wait_for_progress_until(pp_now_ns() + PATIENCE_NS + node->dying.bytes))
+    pp_device_replace_worker(device);
+    while (node->dying.objects > cache->unsettled.objects) {
+        if (unpinned != node->unpinned.objects + cache->unsettled.objects) {
+            unpinned = node->unpinned.objects + cache->unsettled.objects;
+            deadline = pp_now_ns() + PATIENCE_NS + node->dying.bytes;
+            /* Other threads' unmaps may keep adding to the work. */
+            if (unpins_left-- == 0)
+                return;
+        }
+        if (!pp_engine_wait_for_progress_until(deadline) || pp_now_ns() > deadline)
             return;
     }
     pp_cache_settle_if_owed(cache);
+}
+
+/* Hidden pages must be unpinned before the fork, even from a thread that is not the owner's. */
+static void empty(struct pp_cache *cache)
+{
+    if (cache->config.owner_only && cache->fork_effect == PINPOOL_FORK_HIDES) {
+        pp_cache_flush_locked(cache, 0, UINTPTR_MAX, 0);
+        return;
+    }
+    pp_entries_retire(cache, 0, UINTPTR_MAX, PP_DROPPED, 0);
+    if (cache->config.owner_only)
+        pp_work_request(cache);
+    else if (cache->config.device->account->dying.objects)
+        await_worker(cache);
 }
 
 static void prepare_cache(struct pp_cache *cache)

@@ -8,8 +8,10 @@
 
 #include <errno.h>
 
-static void invalidate_shared_tree(uintptr_t start, uintptr_t end)
+static bool invalidate_shared_tree(uintptr_t start, uintptr_t end)
 {
+    bool any = false;
+
     for (struct pp_interval *range = pp_interval_first_overlap(&pp_engine.shared_tree, start, end),
                             *next;
          range; range = next) {
@@ -17,9 +19,12 @@ static void invalidate_shared_tree(uintptr_t start, uintptr_t end)
 
         next = pp_interval_next_overlap(range, start, end);
         if (pp_entry_change(listing->cache, (struct pp_entry *)(listing + 1), PP_INVALIDATED) ==
-            PP_DEAD)
+            PP_DEAD) {
             pp_work_request(listing->cache);
+            any = true;
+        }
     }
+    return any;
 }
 
 static void trip_wires(uintptr_t start, uintptr_t end)
@@ -31,19 +36,25 @@ static void trip_wires(uintptr_t start, uintptr_t end)
     }
 }
 
-static void invalidate(uintptr_t start, uintptr_t end)
+/* Says whether that left anything to unpin. */
+static bool invalidate(uintptr_t start, uintptr_t end)
 {
+    bool any = false;
+
     if (start >= end)
-        return;
+        return false;
     for (struct pp_cache *cache = pp_engine.caches;
          cache && cache->head.number < PP_CACHES_ASKED_DIRECTLY; cache = cache->next) {
-        if (pp_entries_retire(cache, start, end, PP_INVALIDATED, 0))
+        if (pp_entries_retire(cache, start, end, PP_INVALIDATED, 0)) {
             pp_work_request(cache);
+            any = true;
+        }
     }
     if (pp_engine.shared_tree.root)
-        invalidate_shared_tree(start, end);
+        any |= invalidate_shared_tree(start, end);
     if (pp_engine.tripwires.root)
         trip_wires(start, end);
+    return any;
 }
 
 /* This runs under the lock that look-ups wait for at the gate, so tokens are left to the worker. */
@@ -54,13 +65,13 @@ void pp_rcache_invalidate(uintptr_t start, uintptr_t end)
     pp_engine_unlock();
 }
 
-bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)
+enum pp_delivery pp_rcache_try_invalidate(uintptr_t start, uintptr_t end)
 {
     if (!pp_leaf_try_lock(&pp_engine.mutex))
-        return false;
-    invalidate(start, end);
+        return PP_CACHE_WAS_BUSY;
+    bool any = invalidate(start, end);
     pp_checks_drop_tokens_and_unlock();
-    return true;
+    return any ? PP_UNPINS_ARE_DUE : PP_NOTHING_TO_UNPIN;
 }
 
 /* The holder of a PINPOOL_PERSIST registration has promised to keep its memory in place. */

@@ -132,6 +132,7 @@ int pp_device_start(struct pp_device *device);
 void pp_device_stop(struct pp_device *device);
 /* For a hook; see struct pp_receiver. */
 uint64_t pp_rcache_hurry(void);
+bool pp_rcache_tokens_linger(void);
 
 /* cache.c */
 
@@ -183,8 +184,8 @@ bool pp_cache_release_handle(struct pp_cache *cache, void *handle);
 
 /* Retires what overlaps the range, in every cache. The monitors call these. */
 void pp_rcache_invalidate(uintptr_t start, uintptr_t end);
-/* The same if the mutex is free; otherwise it does nothing and returns false. */
-bool pp_rcache_try_invalidate(uintptr_t start, uintptr_t end);
+/* The same if the mutex is free; otherwise it does nothing. */
+enum pp_delivery pp_rcache_try_invalidate(uintptr_t start, uintptr_t end);
 /* Retires everything in the caches that rely on one of these monitors. */
 void pp_rcache_distrust(uint32_t monitors);
 /* 0, -EBUSY if some of the range is held, or -EIO with the device's error. */

@@ -21,17 +21,21 @@
 
 struct pp_monitor_stack;
 
+enum pp_delivery { PP_CACHE_WAS_BUSY, PP_NOTHING_TO_UNPIN, PP_UNPINS_ARE_DUE };
+
 /* How the cache is told. Every stack is given the same receiver, and it must last. */
 struct pp_receiver {
     /* May wait for the cache's mutex. */
     void (*release)(uintptr_t start, uintptr_t end);
-    /* Returns false instead of waiting. It also runs inside malloc, free and signal handlers. */
-    bool (*try_release)(uintptr_t start, uintptr_t end);
+    /* Never waits. It also runs inside malloc, free and signal handlers. */
+    enum pp_delivery (*try_release)(uintptr_t start, uintptr_t end);
     /* These monitors may have missed a release anywhere. See pp_monitor_relies_on(). */
     void (*distrust)(uint32_t monitors);
     /* Has a library thread deliver the queued reports, and unpin what reports have retired. Returns
        the bytes that are still to be unpinned. It takes no lock. */
     uint64_t (*hurry)(void);
+    /* Whether a kind's token for released memory may still exist. It takes no lock. */
+    bool (*tokens_linger)(void);
 };
 
 enum pp_watch {

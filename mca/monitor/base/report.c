@@ -28,6 +28,7 @@
 #define BYTES_WORTH_A_WAIT ((uint64_t)16 << 20)
 #define BYTES_UNPINNED_IN_A_NS 4 /* at the least */
 #define LONG_PATIENCE_NS (500 * PP_NS_PER_MS)
+#define PATIENCE_FOR_TOKENS_NS (50 * PP_NS_PER_MS)
 
 /* On a cache line of its own, since every hit reads it. */
 _Alignas(PP_CACHE_LINE) _Atomic unsigned pp_monitor_gate;
@@ -78,18 +79,18 @@ static void deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
     current_receiver()->release(start, end);
 }
 
-/* False if a lock was busy; the whole report must then be delivered later. */
-static bool try_to_deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
+/* If a lock was busy, the whole report must be delivered later. */
+static enum pp_delivery try_to_deliver(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
+    enum pp_delivery result = PP_CACHE_WAS_BUSY;
+
     if (pp_holds_leaf_lock()) /* a signal handler has interrupted the library */
-        return false;
+        return result;
     if (changes_the_mapping(change) && !pp_known_try_forget(start, end))
-        return false;
-    for (int tries = 0; tries < PP_LOCK_TRIES; tries++) {
-        if (current_receiver()->try_release(start, end))
-            return true;
-    }
-    return false;
+        return result;
+    for (int tries = 0; tries < PP_LOCK_TRIES && result == PP_CACHE_WAS_BUSY; tries++)
+        result = current_receiver()->try_release(start, end);
+    return result;
 }
 
 void pp_report_distrust(uint32_t monitors)
@@ -227,6 +228,19 @@ static void await_unpins(uintptr_t start, enum pinpool_change change)
         pause_briefly();
 }
 
+/* The token of shared memory is a second mapping of it, which would make a seal fail. */
+static void await_tokens(void)
+{
+    const struct pp_receiver *receiver = current_receiver();
+
+    if (!receiver->tokens_linger())
+        return;
+    receiver->hurry();
+    for (uint64_t deadline = pp_now_ns() + PATIENCE_FOR_TOKENS_NS;
+         receiver->tokens_linger() && pp_now_ns() < deadline;)
+        pause_briefly();
+}
+
 /* Where reports come in. */
 
 void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change)
@@ -234,11 +248,14 @@ void pp_report_change(uintptr_t start, uintptr_t end, enum pinpool_change change
     end = PP_MIN(end, pp_page_floor(UINTPTR_MAX));
     if (start >= end || !current_receiver())
         return;
-    if (!try_to_deliver(start, end, change))
+    enum pp_delivery delivery = try_to_deliver(start, end, change);
+
+    if (delivery == PP_CACHE_WAS_BUSY)
         post(start, end, change);
-    if ((change == PINPOOL_CHANGE_MOVE ||
-         (change != PINPOOL_CHANGE_NEW && end - start >= PP_HUGE_PAGE_SIZE)) &&
-        !pp_holds_leaf_lock())
+    if (delivery == PP_NOTHING_TO_UNPIN || change == PINPOOL_CHANGE_NEW || pp_holds_leaf_lock())
+        return;
+    await_tokens();
+    if (change == PINPOOL_CHANGE_MOVE || end - start >= PP_HUGE_PAGE_SIZE)
         await_unpins(start, change);
 }
 

@@ -21,7 +21,8 @@ const char *pp_pool_why_not_caching(const struct pp_pool *pool)
 static int start_monitors(struct pp_pool *pool, const struct pp_mca *mca)
 {
     static const struct pp_receiver receiver = {pp_rcache_invalidate, pp_rcache_try_invalidate,
-                                                pp_rcache_distrust, pp_rcache_hurry};
+                                                pp_rcache_distrust, pp_rcache_hurry,
+                                                pp_rcache_tokens_linger};
     const struct pp_param_value *leave_pinned = pp_mca_param(mca, "mpi_leave_pinned");
     bool locks = pool->device.memlock == PINPOOL_MEMLOCK_LOCKED;
     int error = pp_monitor_start(mca, leave_pinned->number || locks, &receiver, &pool->monitors);

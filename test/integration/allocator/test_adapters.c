@@ -134,7 +134,7 @@ TEST(require_fails_clearly_until_there_are_pages)
 TEST(prefer_falls_back_with_one_warning)
 {
     reserve_huge_pages(1);
-    pinpool_t *pool = open_pool("mpool_base_hugetlb=prefer");
+    pinpool_t *pool = open_on("pin_verbs_device=rxe0", "mpool_base_hugetlb=prefer");
 
     fallback_warnings = 0;
     allocate(pool, HUGE_PAGE, 0);

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <pinpool/verbs.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -236,10 +237,20 @@ static void take_room_from_the_parent(void *unused)
 
 static void make_room_until_none_is_left(void *unused)
 {
-    (void)unused;
+    int status;
+    pid_t child = fork(); /* first, since a fork empties the cache */
+
+    if (child == 0) {
+        assert_int_equal(raise(SIGSTOP), 0);
+        take_room_from_the_parent(unused);
+        _exit(0);
+    }
+    assert_int_equal(waitpid(child, &status, WUNTRACED), child);
     open_without_a_reserve();
     walk(pool, map_memory(OBJECTS * SMALL), OBJECTS - 2, SMALL);
-    run_in_child(take_room_from_the_parent, NULL);
+    assert_return_code(kill(child, SIGCONT), errno);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
     assert_true(stats_of(pool).evictions >= 3 * (uint64_t)CONNECTION_OBJECTS);
 
     int queues = 0;

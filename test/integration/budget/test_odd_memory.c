@@ -173,8 +173,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         PIN_TEST(a_child_can_read_what_its_parent_has_released),
         PIN_TEST(fork_protection_hides_no_released_page_and_fails_no_mremap),
-        PIN_TEST(released_huge_pages_are_free_for_a_fork_and_for_the_next_mmap),
         PIN_TEST(part_of_a_huge_page_under_fork_protection_is_explained),
+        /* From here on this process registers, after which ibv_fork_init() fails. */
+        PIN_TEST(released_huge_pages_are_free_for_a_fork_and_for_the_next_mmap),
         PIN_TEST(a_file_that_the_kernel_will_not_pin_is_named_and_evicts_nothing),
     };
 

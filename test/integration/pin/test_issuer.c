@@ -89,7 +89,6 @@ TEST(what_other_threads_give_up_is_unpinned_by_the_rings_thread)
     assert_sends(pool, memory + BUFFER);
     assert_ok(pinpool_register(pool, memory + 2 * BUFFER, BUFFER, PINPOOL_CACHE_BYPASS, &reg));
     run_on_thread(use_what_is_pinned);
-    run_in_child(try_the_parents_pool, NULL);
     assert_sends(pool, memory);
     assert_int_equal(stats_of(pool).invalidations, 1);
     assert_int_equal(charged(), 3 * BUFFER);
@@ -99,6 +98,7 @@ TEST(what_other_threads_give_up_is_unpinned_by_the_rings_thread)
     /* A late refund is credited without another call on the ring's thread. */
     for (int waits = 0; stats_of(pool).pinned_bytes != BUFFER; waits++, usleep(10000))
         assert_true(waits < 100 * PATIENCE_SECONDS);
+    run_in_child(try_the_parents_pool, NULL);
     close_both();
     assert_int_equal(calls_on_a_wrong_thread, 0);
 }

@@ -3,6 +3,7 @@
 #include "test/integration/pin/issuer.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -116,15 +117,18 @@ TEST(another_process_gets_room_through_progress)
 {
     int status;
 
-    open_a_full_pool();
     (void)fflush(NULL);
     pid_t child = fork();
     assert_return_code(child, errno);
     if (child == 0) {
         setenv("CMOCKA_TEST_ABORT", "1", 1);
+        assert_int_equal(raise(SIGSTOP), 0);
         borrow(NULL);
         _exit(0);
     }
+    assert_int_equal(waitpid(child, &status, WUNTRACED), child);
+    open_a_full_pool(); /* after the fork, which would empty it */
+    assert_return_code(kill(child, SIGCONT), errno);
     for (; waitpid(child, &status, WNOHANG) == 0; usleep(1000))
         assert_ok(pinpool_progress(pool));
     assert_int_equal(status, 0);

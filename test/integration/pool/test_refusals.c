@@ -2,6 +2,7 @@
 /* What a pool makes of refusals at a limit that nobody declared, and of forks that are not safe. */
 #include "test/integration/pool/fixture.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -100,11 +101,66 @@ static int live_at_fork(void)
     return WEXITSTATUS(status);
 }
 
-TEST(a_safe_fork_costs_the_cache_nothing)
+TEST(a_safe_fork_costs_the_cache_only_what_is_idle)
 {
     open_with_effect(PINPOOL_FORK_SAFE);
     fill(5);
-    assert_int_equal(live_at_fork(), 5);
+    pinpool_reg_t *held = hold(buffer(0), page, 0);
+    assert_int_equal(live_at_fork(), 1);
+    assert_ok(pinpool_deregister(held));
+    assert_int_equal(use(buffer(0), page, 0), 1);
+}
+
+static pthread_mutex_t drivers_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void take_the_drivers_lock(__attribute__((unused)) struct fake_device *device)
+{
+    pthread_mutex_lock(&drivers_lock);
+    pthread_mutex_unlock(&drivers_lock);
+}
+
+TEST(a_fork_under_the_drivers_lock_does_not_hang)
+{
+    open_with_effect(PINPOOL_FORK_SPOILS);
+    fill(1);
+    fake.on_call = take_the_drivers_lock;
+    pthread_mutex_lock(&drivers_lock);
+    assert_int_equal(live_at_fork(), 1);
+    pthread_mutex_unlock(&drivers_lock);
+    assert_int_equal(use(buffer(0), page, 0), 2);
+}
+
+static atomic_bool has_forked;
+
+static void take_a_while(__attribute__((unused)) struct fake_device *device)
+{
+    sleep_ms(20);
+}
+
+static void *keep_missing(void *other)
+{
+    while (!has_forked)
+        use_in(other, buffer(9), page, PINPOOL_CACHE_BYPASS);
+    return NULL;
+}
+
+TEST(misses_on_another_device_do_not_end_the_wait_of_a_fork)
+{
+    struct fake_device quick;
+    pinpool_t *other;
+    pthread_t thread;
+
+    fake_device_init(&quick, "quick");
+    assert_ok(pinpool_open(&quick.device, NULL, &other));
+    open_with_effect(PINPOOL_FORK_SAFE);
+    fill(1);
+    fake.on_call = take_a_while;
+    assert_int_equal(pthread_create(&thread, NULL, keep_missing, other), 0);
+    int live = live_at_fork();
+    has_forked = true;
+    pthread_join(thread, NULL);
+    assert_ok(pinpool_close(other));
+    assert_int_equal(live, 0);
 }
 
 TEST(nothing_pinned_before_an_unsafe_fork_serves_after_it)
@@ -144,7 +200,9 @@ int main(void)
         POOL_TEST(an_error_that_does_not_mean_full_frees_nothing),
         POOL_TEST(one_that_may_mean_it_never_empties_the_cache),
         POOL_TEST(a_write_right_on_a_read_only_file_evicts_nothing),
-        POOL_TEST(a_safe_fork_costs_the_cache_nothing),
+        POOL_TEST(a_safe_fork_costs_the_cache_only_what_is_idle),
+        POOL_TEST(a_fork_under_the_drivers_lock_does_not_hang),
+        POOL_TEST(misses_on_another_device_do_not_end_the_wait_of_a_fork),
         POOL_TEST(nothing_pinned_before_an_unsafe_fork_serves_after_it),
         POOL_TEST(hidden_ranges_leave_the_program_most_of_its_mappings),
     };

@@ -173,13 +173,14 @@ TEST(a_child_abandons_its_parents_pools_and_may_open_its_own)
     int status = -1;
 
     open_pool(NULL);
-    use(buffer(0), page, 0);
+    pinpool_reg_t *cached = hold(buffer(0), page, 0);
     pinpool_reg_t *held = hold(buffer(1), page, PINPOOL_CACHE_BYPASS);
     pid_t child = fork();
     if (child == 0)
         _exit(check_in_child(held, descriptors));
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
+    assert_ok(pinpool_deregister(cached));
     assert_int_equal(use(buffer(0), page, 0), 1);
 }
 

@@ -94,13 +94,17 @@ static void punched_pages_are_given_back(void)
 
 static void an_unmapped_file_can_be_sealed(void)
 {
-    int file;
-    char *shared = map(WINDOW, &file);
-
     open_pool("kind_shared_weigh=0");
-    send_from(shared, WINDOW, OFTEN_ENOUGH_FOR_SHARED_MEMORY);
-    assert_ok(munmap(shared, WINDOW));
-    assert_return_code(fcntl(file, F_ADD_SEALS, F_SEAL_WRITE), errno);
+    /* Often, so that the unmap sometimes finds the library's thread at work. */
+    for (int i = 0; i < 500; i++) {
+        int file;
+        char *shared = map(WINDOW, &file);
+
+        send_from(shared, WINDOW, OFTEN_ENOUGH_FOR_SHARED_MEMORY);
+        assert_ok(munmap(shared, WINDOW));
+        assert_return_code(fcntl(file, F_ADD_SEALS, F_SEAL_WRITE), errno);
+        assert_ok(close(file));
+    }
 }
 
 /* With one NUMA node nothing moves, so this looks at the pins. */

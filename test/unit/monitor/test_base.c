@@ -64,12 +64,12 @@ static void on_release(uintptr_t from, uintptr_t to)
     script.releases++;
 }
 
-static bool try_release(uintptr_t from, uintptr_t to)
+static enum pp_delivery try_release(uintptr_t from, uintptr_t to)
 {
     if (script.cache_is_busy)
-        return false;
+        return PP_CACHE_WAS_BUSY;
     on_release(from, to);
-    return true;
+    return PP_UNPINS_ARE_DUE;
 }
 
 static void distrust(uint32_t monitors)
@@ -83,7 +83,13 @@ static uint64_t hurry(void)
     return 0;
 }
 
-static const struct pp_receiver receiver = {on_release, try_release, distrust, hurry};
+static bool tokens_linger(void)
+{
+    return false;
+}
+
+static const struct pp_receiver receiver = {on_release, try_release, distrust, hurry,
+                                            tokens_linger};
 
 static const struct pinpool_monitor_component scripted = {
     {PINPOOL_COMPONENT_ABI, 1, "monitor", "scripted", "Does as the test says", NULL},
