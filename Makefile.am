@@ -19,7 +19,7 @@ lib_LTLIBRARIES = libpinpool.la
 libpinpool_la_SOURCES =
 libpinpool_la_CFLAGS = $(libinternal_la_CFLAGS)
 libpinpool_la_LIBADD = libinternal.la
-libpinpool_la_LDFLAGS = -version-info 1:0:1 -Wl,--version-script=$(srcdir)/config/libpinpool.map \
+libpinpool_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/config/libpinpool.map \
 	-Wl,-z,nodelete -Wl,-z,now -Wl,-Bsymbolic-functions
 EXTRA_libpinpool_la_DEPENDENCIES = config/libpinpool.map
 
@@ -36,7 +36,7 @@ CLEANFILES =
 EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE README.md \
 	.ci/run .clang-format .clang-tidy .shellcheckrc \
 	contrib/quickstart debian/changelog debian/control debian/copyright debian/rules \
-	debian/source/format debian/libpinpool0.install debian/libpinpool-dev.examples \
+	debian/source/format debian/libpinpool1.install debian/libpinpool-dev.examples \
 	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install
 
 # cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([pinpool], [0.2.0])
+AC_INIT([pinpool], [0.3.0])
 AC_CONFIG_SRCDIR([opal/include/pinpool.h])
 AC_CONFIG_AUX_DIR([config/aux])
 AC_CONFIG_MACRO_DIRS([config/m4])

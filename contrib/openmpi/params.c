@@ -67,16 +67,20 @@ static int add_framework_variable(const struct pinpool_param *param, const char 
                                                      after(param->name, framework), 0);
 }
 
-/* Negative on failure. The other pool's parameters are added so that the library can warn of one
-   that is set in vain. The rest of the library's mean nothing under Open MPI. */
+static int add_pool_variable(const struct pinpool_param *param, const char *name)
+{
+    int index = add_variable(param, "rdma", name);
+    return index < 0 ? index
+                     : mca_base_var_register_synonym(index, "opal", "mpool", "grdma", name, 0);
+}
+
+/* Negative on failure. The rest of the library's parameters mean nothing under Open MPI. */
 static int add_if_it_applies(const struct pinpool_param *param)
 {
     const char *in_mpool = after(param->name, "mpool"), *base = after(in_mpool, "base");
 
     if (after(in_mpool, "rdma"))
-        return add_variable(param, "rdma", after(in_mpool, "rdma"));
-    if (after(in_mpool, "grdma"))
-        return add_variable(param, "grdma", after(in_mpool, "grdma"));
+        return add_pool_variable(param, after(in_mpool, "rdma"));
     if (base && strcmp(base, "budget_binds") != 0 && strcmp(base, "device_calls") != 0 &&
         strcmp(base, "on_demand") != 0)
         return add_variable(param, "base", base);

@@ -73,6 +73,14 @@ void pp_ompi_progress_remove(struct pp_ompi_transport *transport);
 /* Open MPI's registration flags travel to the callback as device rights. */
 #define PP_OMPI_FLAGS_SHIFT 16
 
+/* In either direction: Open MPI has remote read and remote write the other way round. */
+static inline unsigned pp_ompi_convert_rights(unsigned rights)
+{
+    return (rights & (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_ATOMIC)) |
+           (rights & PINPOOL_REMOTE_READ ? PINPOOL_REMOTE_WRITE : 0) |
+           (rights & PINPOOL_REMOTE_WRITE ? PINPOOL_REMOTE_READ : 0);
+}
+
 /* rdma_device.c: if device->name, which is Open MPI's for the cache, stands for an RDMA device,
    fills in that device's names and limits. The names are kept in name. */
 #define PP_OMPI_DEVICE_NAME_MAX 80

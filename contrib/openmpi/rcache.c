@@ -15,10 +15,10 @@
 #endif
 
 _Static_assert(MCA_RCACHE_ACCESS_LOCAL_WRITE == PINPOOL_LOCAL_WRITE &&
-                   MCA_RCACHE_ACCESS_REMOTE_READ == PINPOOL_REMOTE_READ &&
-                   MCA_RCACHE_ACCESS_REMOTE_WRITE == PINPOOL_REMOTE_WRITE &&
+                   MCA_RCACHE_ACCESS_REMOTE_READ == PINPOOL_REMOTE_WRITE &&
+                   MCA_RCACHE_ACCESS_REMOTE_WRITE == PINPOOL_REMOTE_READ &&
                    MCA_RCACHE_ACCESS_REMOTE_ATOMIC == PINPOOL_REMOTE_ATOMIC,
-               "access bits are passed as they are");
+               "pp_ompi_convert_rights() knows these values");
 
 static mca_rcache_base_component_t alias;
 
@@ -41,7 +41,7 @@ static bool evict_gpu_memory(mca_rcache_base_module_t *module)
 
 static unsigned pool_flags(uint32_t flags, int32_t access)
 {
-    return ((unsigned)access & PINPOOL_ALL_RIGHTS) | flags << PP_OMPI_FLAGS_SHIFT |
+    return pp_ompi_convert_rights((unsigned)access) | flags << PP_OMPI_FLAGS_SHIFT |
            (flags & MCA_RCACHE_FLAGS_CACHE_BYPASS ? PINPOOL_CACHE_BYPASS : 0) |
            (flags & MCA_RCACHE_FLAGS_PERSIST ? PINPOOL_PERSIST : 0) |
            (flags & GPU_MEMORY ? PINPOOL_FOREIGN_MEMORY : 0);

@@ -72,7 +72,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
     reg->base = base;
     reg->bound = reg->base + length - 1;
     reg->flags = flags >> PP_OMPI_FLAGS_SHIFT;
-    reg->access_flags = (int32_t)(flags & PINPOOL_ALL_RIGHTS);
+    reg->access_flags = (int32_t)pp_ompi_convert_rights(flags);
     reg->ref_count = 1; /* the pool keeps the real count */
 
     int result = call_register(transport, base, length, reg);

@@ -26,9 +26,7 @@ static bool monitor_has_callbacks(const struct pinpool_component *component)
 
 static bool kind_has_callbacks(const struct pinpool_component *component)
 {
-    const struct pinpool_kind_component *kind = (const void *)component;
-
-    return kind->struct_size > offsetof(struct pinpool_kind_component, open) && kind->open;
+    return ((const struct pinpool_kind_component *)component)->open;
 }
 
 static const struct pp_framework_spec specs[] = {

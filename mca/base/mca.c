@@ -18,6 +18,7 @@
 #include "opal/util/log.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Nothing changes after pp_mca_open(), so any thread may read it. */
@@ -108,6 +109,23 @@ static bool belongs_to_absent_component(const struct pp_mca *mca, const char *na
     return false;
 }
 
+/* One source may set both mpool_rdma_NAME and mpool_grdma_NAME. The chosen pool's then holds. */
+static bool yields_to_its_synonym(const struct pp_mca *mca, const struct pp_setting *setting)
+{
+    const struct pp_param_value *value = pp_params_find(&mca->params, setting->name);
+    struct pp_span suffix = pp_span_of(value->param->name);
+    struct pp_component_list pools;
+    char name[128];
+
+    if (!pp_span_take_prefix(&suffix, "mpool_rdma_"))
+        return false;
+    pp_mca_select(mca, "mpool", &pools);
+    (void)snprintf(name, sizeof name, "mpool_%s_%s", pools.items[0]->name, suffix.start);
+    const struct pp_setting *own = pp_settings_find(&mca->settings, name);
+    return own && own != setting && own->source_number == setting->source_number &&
+           pp_params_find(&mca->params, name) == value;
+}
+
 /* Settings come strongest first. An overridden one is not checked, so that a user can get past a
    bad value in the system's file. */
 static int apply(struct pp_mca *mca, const struct pp_setting *setting)
@@ -116,7 +134,7 @@ static int apply(struct pp_mca *mca, const struct pp_setting *setting)
 
     if (!value && !belongs_to_absent_component(mca, setting->name))
         pp_params_warn_of_unknown(&mca->params, setting);
-    if (!value || !value->is_default)
+    if (!value || !value->is_default || yields_to_its_synonym(mca, setting))
         return 0;
     struct pp_framework *framework =
         pp_components_framework(&mca->components, pp_span_of(setting->name));
@@ -124,6 +142,18 @@ static int apply(struct pp_mca *mca, const struct pp_setting *setting)
     if (result == PP_MEANT_FOR_OPEN_MPI)
         return 0;
     return result ? result : pp_param_set(value, setting);
+}
+
+/* The selections go first, since they decide between synonyms. */
+static int apply_all(struct pp_mca *mca, bool selections)
+{
+    int error = 0;
+
+    for (const struct pp_setting *next = mca->settings.first; !error && next; next = next->next) {
+        if (selections == !!pp_components_framework(&mca->components, pp_span_of(next->name)))
+            error = apply(mca, next);
+    }
+    return error;
 }
 
 int pp_mca_open(const struct pp_mca_catalog *catalog, const char *const *overrides,
@@ -141,8 +171,10 @@ int pp_mca_open(const struct pp_mca_catalog *catalog, const char *const *overrid
         error = gather_components(opened, catalog->components);
     if (!error)
         error = declare_params(opened, catalog->params);
-    for (const struct pp_setting *next = opened->settings.first; !error && next; next = next->next)
-        error = apply(opened, next);
+    if (!error)
+        error = apply_all(opened, true);
+    if (!error)
+        error = apply_all(opened, false);
     if (error)
         pp_mca_close(opened);
     else

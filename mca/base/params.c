@@ -121,11 +121,20 @@ void pp_params_free(struct pp_params *params)
 
 struct pp_param_value *pp_params_find(const struct pp_params *params, const char *name)
 {
-    struct pp_span wanted = pp_span_of(name);
+    const struct pp_span wanted = pp_span_of(name);
+    struct pp_span suffix = wanted;
+    bool has_synonym = strncasecmp(name, "mpool_grdma_", strlen("mpool_grdma_")) == 0;
 
-    for (size_t i = 0; i < params->count; i++)
-        if (pp_span_is_word(wanted, params->values[i].param->name))
+    if (has_synonym)
+        suffix = pp_span_of(name + strlen("mpool_grdma_"));
+    for (size_t i = 0; i < params->count; i++) {
+        struct pp_span known = pp_span_of(params->values[i].param->name);
+
+        if (pp_span_is_word(wanted, known.start) ||
+            (has_synonym && pp_span_take_prefix(&known, "mpool_rdma_") &&
+             pp_span_is_word(suffix, known.start)))
             return &params->values[i];
+    }
     return NULL;
 }
 
@@ -138,7 +147,7 @@ int pp_param_set(struct pp_param_value *value, const struct pp_setting *setting)
                        param->name, setting->source, PP_VALUE_MAX);
     int error = parse(param, setting->value, &value->number);
     if (error)
-        return pp_fail(-EINVAL, "%s = \"%.200s\" (from %s) is %s; allowed: %s%s", param->name,
+        return pp_fail(-EINVAL, "%s = \"%.200s\" (from %s) is %s; allowed: %s%s", setting->name,
                        setting->value, setting->source,
                        error == -ERANGE ? "too large" : "not valid",
                        takes_auto(param) ? "auto, or " : "", allowed_values(param));

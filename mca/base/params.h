@@ -21,6 +21,7 @@ int pp_params_declare(struct pp_params *params, const struct pinpool_param *para
 void pp_params_free(struct pp_params *params);
 
 /* Ignores case. NULL if there is none. */
+/* mpool_grdma_NAME also finds mpool_rdma_NAME. */
 struct pp_param_value *pp_params_find(const struct pp_params *params, const char *name);
 /* Parses the setting into the value, which keeps pointers to the setting's strings. */
 int pp_param_set(struct pp_param_value *value, const struct pp_setting *setting);

@@ -9,6 +9,7 @@
 
 void pp_settings_begin_source(struct pp_settings *settings)
 {
+    settings->sources++;
     if (!settings->source_start)
         settings->source_start = &settings->first;
     while (*settings->source_start)
@@ -42,6 +43,7 @@ int pp_settings_add(struct pp_settings *settings, struct pp_span name, struct pp
     setting->name = store(&storage, name);
     setting->value = store(&storage, pp_span_trim(value));
     setting->source = store(&storage, origin);
+    setting->source_number = settings->sources;
     setting->next = *settings->source_start;
     *settings->source_start = setting;
     return 0;

@@ -15,7 +15,8 @@ struct pp_setting {
     const char *name; /* without a prefix */
     const char *value;
     const char *source;
-    bool shared; /* it had Open MPI's prefix, so it may be meant for Open MPI alone */
+    unsigned source_number; /* lower for a stronger source */
+    bool shared;            /* it had Open MPI's prefix, so it may be meant for Open MPI alone */
     char storage[];
 };
 
@@ -23,6 +24,7 @@ struct pp_setting {
 struct pp_settings {
     struct pp_setting *first;
     struct pp_setting **source_start; /* where the settings of the present source are inserted */
+    unsigned sources;
 };
 
 void pp_settings_begin_source(struct pp_settings *settings);

@@ -24,7 +24,6 @@ libinternal_la_SOURCES += \
 	%D%/lookup.c \
 	%D%/merge.c \
 	%D%/miss.h \
-	%D%/payoff.c \
 	%D%/pin.c \
 	%D%/posted.c \
 	%D%/rcache.h \

@@ -38,12 +38,10 @@ static void set_up_arenas(struct pp_cache *cache)
 {
     size_t alignment = _Alignof(struct pp_entry);
     size_t handle = (cache->config.driver->handle_size + alignment - 1) / alignment * alignment;
-    bool shared = cache->head.number >= PP_CACHES_ASKED_DIRECTLY;
     size_t entry = sizeof(struct pp_entry) + handle;
-    size_t listing = sizeof(struct pp_shared_listing);
 
-    cache->entries.object_size = (shared ? listing : 0) + entry;
-    cache->checked_entries.object_size = sizeof(struct pp_check) + listing + entry;
+    cache->entries.object_size = entry;
+    cache->checked_entries.object_size = sizeof(struct pp_check) + entry;
     cache->entries.rarely_read = cache->checked_entries.rarely_read = true;
 }
 
@@ -53,7 +51,6 @@ void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config
     cache->config = *config;
     cache->fork_generation = pp_fork_generation;
     pp_list_init(&cache->views);
-    pp_list_init(&cache->resting_views);
     pp_list_init(&cache->dead);
     pp_list_init(&cache->stuck);
     pp_list_init(&cache->to_sweep);

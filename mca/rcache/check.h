@@ -53,12 +53,12 @@ struct pp_check {
 
 static inline struct pp_check *pp_check_of(const struct pp_entry *entry)
 {
-    return (struct pp_check *)((struct pp_shared_listing *)entry - 1) - 1;
+    return (struct pp_check *)entry - 1;
 }
 
 static inline struct pp_entry *pp_entry_of_check(struct pp_check *check)
 {
-    return (struct pp_entry *)((struct pp_shared_listing *)(check + 1) + 1);
+    return (struct pp_entry *)(check + 1);
 }
 
 /* The address under which the device knows the entry. */
@@ -75,24 +75,6 @@ uint64_t pp_repeats_key(const struct pp_cache *cache, const struct pp_request *r
 /* Notes a miss, and says whether the range has missed often enough to be worth a token. */
 bool pp_repeats_note_miss(uint64_t key);
 void pp_repeats_note_outcome(uint64_t key, bool token_paid_off);
-
-/* payoff.c */
-
-#define PP_PIN_SIZES 20
-
-struct pp_payoff {
-    int64_t balance;
-    /* For each doubling of the size. */
-    uint32_t quickest_pins[PP_PIN_SIZES]; /* in ns */
-    uint8_t pins_timed[PP_PIN_SIZES];     /* it stops rising once it is enough */
-};
-
-void pp_payoff_note_pin(struct pp_cache *cache, uint64_t bytes, uint64_t nanoseconds);
-void pp_payoff_note_hit(struct pp_cache *cache, uint64_t bytes);
-uint64_t pp_payoff_clock(void); /* for timing a token; with no lock held */
-void pp_payoff_note_token(struct pp_cache *cache, uint64_t nanoseconds);
-bool pp_payoff_can_afford_token(const struct pp_cache *cache);
-uint64_t pp_payoff_time_of_a_miss(const struct pp_cache *cache, uint64_t bytes);
 
 /* check.c. The first four are for entry.c. */
 

@@ -7,21 +7,12 @@
  * before the pin. So whatever changes after the pin also fails the token's check.
  */
 #include "mca/rcache/miss.h"
-#include "opal/util/thread.h"
 
 #include <errno.h>
-
-/* A check that seems too slow may only have been preempted. */
-#define CHECKS_TO_TIME 3
 
 static bool is_foreign(const struct pp_claim *claim)
 {
     return claim->memory.traits & PINPOOL_MEMORY_FOREIGN;
-}
-
-static bool is_weighed(const struct pp_claim *claim)
-{
-    return (claim->memory.traits & PINPOOL_MEMORY_WEIGH_CHECK) && claim->kind->calls.is_valid;
 }
 
 static bool may_keep(const struct pp_miss *miss, const struct pp_claim *claim)
@@ -37,12 +28,8 @@ static bool stamp(struct pp_check *check, const struct pp_claim *claim)
     if (!kind->stamp)
         return true;
     pp_engine_unlock();
-    uint64_t started = pp_payoff_clock();
     int error = kind->stamp(kind->context, &claim->memory, &check->token);
-    uint64_t taken = pp_payoff_clock() - started;
     pp_engine_lock();
-    if (is_weighed(claim))
-        pp_payoff_note_token(check->cache, taken);
     check->stamped = !error;
     return !error;
 }
@@ -61,50 +48,6 @@ static void prepare_to_keep(struct pp_miss *miss, const struct pp_claim *claim)
     else if ((!is_foreign(claim) && pp_miss_watch(miss, true) != PP_WATCHED) ||
              !stamp(check, claim))
         pp_miss_serve_uncached(miss, &counters->uncached_shared);
-}
-
-static bool check_takes_at_most(const struct pp_entry *entry, uint64_t nanoseconds)
-{
-    const struct pp_check *check = pp_check_of(entry);
-    const struct pinpool_kind *kind = &check->kind->calls;
-    bool valid = true;
-    bool quick = false;
-
-    pp_engine_unlock();
-    for (int tries = CHECKS_TO_TIME; tries && valid && !quick; tries--) {
-        uint64_t started = pp_now_ns();
-        valid = kind->is_valid(kind->context, &check->token, (uintptr_t)pp_entry_base(entry),
-                               pp_entry_length(entry));
-        quick = pp_now_ns() - started <= nanoseconds;
-    }
-    pp_engine_lock();
-    return valid && quick;
-}
-
-static int pin_and_time(struct pp_miss *miss)
-{
-    uint64_t started = pp_now_ns();
-    int error = pp_miss_charge_and_pin(miss);
-
-    if (!error)
-        pp_payoff_note_pin(miss->cache, pp_entry_span(miss->entry), pp_now_ns() - started);
-    return error;
-}
-
-static int pin(struct pp_miss *miss, const struct pp_claim *claim)
-{
-    struct pp_cache *cache = miss->cache;
-    int error = is_weighed(claim) ? pin_and_time(miss) : pp_miss_charge_and_pin(miss);
-
-    if (error || !miss->cacheable)
-        return error;
-    if (is_weighed(claim) &&
-        !check_takes_at_most(miss->entry,
-                             pp_payoff_time_of_a_miss(cache, pp_entry_span(miss->entry))))
-        pp_miss_serve_uncached(miss, &cache->config.counters->uncached_shared);
-    else if (claim->kind->calls.sweep_interval)
-        pp_sweep_add(pp_check_of(miss->entry));
-    return 0;
 }
 
 static int make_checked_entry(struct pp_miss *miss, const struct pp_request *request,
@@ -128,7 +71,9 @@ static int make_checked_entry(struct pp_miss *miss, const struct pp_request *req
         prepare_to_keep(&checked, claim);
     else if (pp_request_is_awaited(request) && !is_foreign(claim))
         stamp(pp_check_of(checked.entry), claim);
-    error = pin(&checked, claim);
+    error = pp_miss_charge_and_pin(&checked);
+    if (!error && checked.cacheable && claim->kind->calls.sweep_interval)
+        pp_sweep_add(pp_check_of(checked.entry));
     miss->entry = checked.entry;
     miss->place = checked.place;
     return error;
@@ -195,14 +140,14 @@ static int pin_unclaimed(struct pp_miss *miss, enum pp_watch watch)
 }
 
 /* A merged request is worth making only if it is kept. Otherwise the bare one follows. */
-static int pin_without_a_token(struct pp_miss *miss, const struct pp_claim *claim)
+static int pin_without_a_token(struct pp_miss *miss)
 {
     if (miss->merged) {
         pp_miss_abandon_entry(miss);
         return -ECANCELED;
     }
     pp_miss_serve_uncached(miss, &miss->cache->config.counters->uncached_shared);
-    return pin(miss, claim);
+    return pp_miss_charge_and_pin(miss);
 }
 
 /* The host's memory needs a checked entry only if it is to be checked: on a hit, or
@@ -219,9 +164,8 @@ static int pin_host_memory(struct pp_miss *miss, const struct pp_claim *claim, e
         return pin_unclaimed(miss, watch);
     if (!claim->kind->calls.is_valid)
         return pin_unclaimed(miss, pp_miss_watch(miss, true));
-    if ((must_return && !pp_repeats_note_miss(key)) ||
-        (is_weighed(claim) && !pp_payoff_can_afford_token(miss->cache)))
-        return pin_without_a_token(miss, claim);
+    if (must_return && !pp_repeats_note_miss(key))
+        return pin_without_a_token(miss);
     /* So that a program cannot leave stale entries behind faster than they are found. */
     pp_sweep(miss->cache, 2);
     return replace_entry(miss, claim, key);

@@ -111,7 +111,7 @@ static void retry_if_due(struct pp_cache *cache)
         cache->next_retry = now + RETRY_INTERVAL_MS * PP_NS_PER_MS;
     if (due) {
         pp_cache_retry_stuck(cache);
-        if (!cache->config.is_bound_thread)
+        if (!cache->config.driver->is_own_thread)
             pp_cache_settle_if_owed(cache);
     }
 }
@@ -128,12 +128,12 @@ bool pp_work_do_slice(struct pp_cache *cache, bool may_call_driver)
     }
     /* A bound cache's refunds cannot be hurried, so the worker waits for them and not its thread.
      */
-    if (!may_call_driver && cache->config.is_bound_thread)
+    if (!may_call_driver && cache->config.driver->is_own_thread)
         pp_cache_settle_if_owed(cache);
     bool needs_driver = pp_cache_has_dead(cache) || pp_cache_has_failed_work(cache);
     bool needs_worker = cache->to_look_at.first || !pp_list_is_empty(&cache->to_sweep) ||
                         (needs_driver && !cache->config.owner_only) ||
-                        (cache->unsettled.objects && cache->config.is_bound_thread);
+                        (cache->unsettled.objects && cache->config.driver->is_own_thread);
 
     atomic_store_explicit(&cache->has_work, needs_driver, memory_order_relaxed);
     if (!needs_worker && cache->with_work.next) {
@@ -382,7 +382,6 @@ struct pp_device *pp_device_create(struct pp_account *account)
     if (!device)
         return NULL;
     device->account = account;
-    device->accepts = (struct pinpool_amount){PINPOOL_UNLIMITED, PINPOOL_UNLIMITED};
     device->epoll_fd = device->wake_fd = -1;
     pp_list_init(&device->with_work);
     pp_list_init(&device->with_chunks);

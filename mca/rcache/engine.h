@@ -18,10 +18,6 @@
 /* How long a request waits for a pool whose owner must do the unpinning. */
 #define PP_WAIT_FOR_OWNER_MS 100
 
-/* An invalidation asks each of the first few caches. Any further ones also list their entries in
-   one shared tree, so that its cost does not grow with the number of pools. */
-#define PP_CACHES_ASKED_DIRECTLY 8
-
 /* Each account queues its caches by the age of their oldest entries. This is a cache's place
    there. */
 struct pp_cache_turn {
@@ -54,8 +50,6 @@ struct pp_cache {
     struct pp_arena entries;
     struct pp_arena checked_entries;
     struct pp_link views;
-    struct pp_link resting_views; /* see pp_views_sum_hits() */
-    uint64_t resting_hits;
     bool stopping;
 
     /* Each entry is in the places that its state says. */
@@ -94,7 +88,6 @@ struct pp_cache {
     unsigned forkers; /* threads that are emptying the cache for a fork; a close waits for them */
     struct pp_stopwatch pinning;
     struct pp_stopwatch unpinning;
-    struct pp_payoff payoff;
 };
 
 /* A call into a cache's driver or allocator, made with the mutex released. The cache cannot close
@@ -109,10 +102,9 @@ struct pp_call {
 struct pp_device {
     struct pp_account *account;
     struct pp_link in_engine;
-    struct pp_link with_work;      /* caches */
-    struct pp_link with_chunks;    /* caches */
-    struct pp_link calls;          /* oldest first */
-    struct pinpool_amount accepts; /* an estimate of what it can hold; see reclaim.c */
+    struct pp_link with_work;   /* caches */
+    struct pp_link with_chunks; /* caches */
+    struct pp_link calls;       /* oldest first */
     bool stopping;
 
     /* Its thread; see device.c. */
@@ -146,7 +138,6 @@ struct pp_engine {
     unsigned waiters;
     struct pp_cache *caches;
     struct pp_link devices;
-    struct pp_interval_tree shared_tree;
     struct pp_interval_tree tripwires;
     uint64_t tickets;
     uint64_t serials; /* of caches and checks */
@@ -162,10 +153,11 @@ extern struct pp_engine pp_engine __attribute__((visibility("hidden")));
 struct pp_posted {
     _Atomic uint64_t tickets;
     _Atomic uint64_t finished; /* written under the mutex */
-    void (*finish_all)(void);  /* unlocks */
 };
 
 extern struct pp_posted pp_posted __attribute__((visibility("hidden")));
+
+void pp_posted_finish_all(void); /* unlocks */
 
 static inline bool pp_releases_are_posted(void)
 {
@@ -186,8 +178,8 @@ static inline bool pp_cache_draws_on(const struct pp_cache *cache, const struct 
 
 static inline bool pp_cache_is_bound_elsewhere(const struct pp_cache *cache)
 {
-    return PP_UNLIKELY(cache->config.is_bound_thread) &&
-           !cache->config.is_bound_thread(cache->config.driver->context);
+    return PP_UNLIKELY(cache->config.driver->is_own_thread) &&
+           !cache->config.driver->is_own_thread(cache->config.driver->context);
 }
 
 /* If not, the allocator's blocks are like any other memory. */
@@ -213,7 +205,7 @@ static inline void pp_engine_lock(void)
 {
     pp_leaf_lock(&pp_engine.mutex);
     if (PP_UNLIKELY(pp_releases_are_posted()))
-        pp_posted.finish_all();
+        pp_posted_finish_all();
 }
 
 static inline void pp_engine_unlock(void)
@@ -309,7 +301,7 @@ static inline struct pp_search pp_search_by(struct pp_cache *cache, enum pp_tier
    device, so that a slow device holds up no other. */
 static inline bool pp_search_may_call(const struct pp_search *search, const struct pp_cache *cache)
 {
-    if (PP_UNLIKELY(cache->config.is_bound_thread))
+    if (PP_UNLIKELY(cache->config.driver->is_own_thread))
         return search->cache && !pp_cache_is_bound_elsewhere(cache);
     return cache == search->cache ||
            (!cache->config.owner_only && (search->cache || cache->config.device == search->device));

@@ -11,22 +11,8 @@
 /* By this long after a revocation, a release that crossed with it has left the store buffer. */
 #define CROSSING_NS PP_NS_PER_MS
 
-static bool has_shared_listings(const struct pp_cache *cache)
-{
-    return cache->head.number >= PP_CACHES_ASKED_DIRECTLY;
-}
-
-static struct pp_shared_listing *shared_listing_of(const struct pp_cache *cache,
-                                                   struct pp_entry *entry)
-{
-    if (PP_LIKELY(!has_shared_listings(cache)))
-        return NULL;
-    return (struct pp_shared_listing *)entry - 1;
-}
-
 static void list(struct pp_cache *cache, struct pp_entry *entry, struct pp_interval_place place)
 {
-    struct pp_shared_listing *listing = shared_listing_of(cache, entry);
     struct pp_interval *range = &entry->range;
 
     PP_ASSERT(!place.parent ||
@@ -36,19 +22,6 @@ static void list(struct pp_cache *cache, struct pp_entry *entry, struct pp_inter
         pp_interval_insert_at(&cache->listed, place, range);
     else
         pp_interval_insert(&cache->listed, range);
-    if (listing) {
-        *listing = (struct pp_shared_listing){{.start = range->start, .end = range->end}, cache};
-        pp_interval_insert(&pp_engine.shared_tree, &listing->range);
-    }
-}
-
-static void unlist(struct pp_cache *cache, struct pp_entry *entry)
-{
-    struct pp_shared_listing *listing = shared_listing_of(cache, entry);
-
-    pp_interval_remove(&cache->listed, &entry->range);
-    if (listing)
-        pp_interval_remove(&pp_engine.shared_tree, &listing->range);
 }
 
 static struct pp_entry *allocate(struct pp_cache *cache, const struct pp_request *request)
@@ -58,8 +31,7 @@ static struct pp_entry *allocate(struct pp_cache *cache, const struct pp_request
         pp_check_begin(check, cache, request);
         return pp_entry_of_check(check);
     }
-    struct pp_shared_listing *block = pp_arena_take(&cache->entries);
-    return (struct pp_entry *)(block + has_shared_listings(cache));
+    return pp_arena_take(&cache->entries);
 }
 
 /* A GPU's small allocations share pages, so a page does not belong to any one of them. */
@@ -98,8 +70,7 @@ static void free_entry(struct pp_cache *cache, struct pp_entry *entry)
         pp_arena_give_back(&cache->checked_entries, pp_check_of(entry));
         return;
     }
-    pp_arena_give_back(&cache->entries,
-                       (struct pp_shared_listing *)entry - has_shared_listings(cache));
+    pp_arena_give_back(&cache->entries, entry);
 }
 
 /* The LRU. */
@@ -272,7 +243,7 @@ static PP_ALWAYS_INLINE void move_between_trees(struct pp_cache *cache, struct p
     bool is_retired = to == PP_PENDING_RETIRED || to == PP_RETIRED;
 
     if (from <= PP_PARKED && to > PP_PARKED)
-        unlist(cache, entry);
+        pp_interval_remove(&cache->listed, &entry->range);
     if (was_retired && !is_retired)
         pp_interval_remove(&cache->retired, &entry->range);
     if (is_retired && !was_retired)

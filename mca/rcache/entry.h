@@ -8,7 +8,7 @@
 #include "opal/util/interval_tree.h"
 
 /* A flag of entries and of the library's own requests: this is a chunk of the allocator. */
-#define PP_CHUNK 0x8000U
+#define PP_CHUNK 0x200U
 /* An entry with one of these flags pins none of the host's pages. */
 #define PP_TAKES_NO_BYTES (PINPOOL_FOREIGN_MEMORY | PINPOOL_ON_DEMAND)
 /* These say how an entry was made, and not which requests it serves. */
@@ -60,13 +60,6 @@ struct pp_entry {
     uint16_t head;  /* as in struct pp_request, but 0 where the device is given whole pages */
     uint16_t tail;
     uint8_t state; /* an enum pp_state */
-};
-
-/* An entry's node in the engine's shared tree. It lies just before the entry, in a cache that uses
-   that tree; see PP_CACHES_ASKED_DIRECTLY. A checked entry always has room for one. */
-struct pp_shared_listing {
-    _Alignas(16) struct pp_interval range;
-    struct pp_cache *cache;
 };
 
 static inline struct pp_entry *pp_entry_of_range(struct pp_interval *range)

@@ -29,7 +29,7 @@ bool pp_search_may_evict_from(const struct pp_search *search, const struct pp_ca
     if (!search->cache->config.shares_lru || !cache->config.shares_lru)
         return false;
     return pp_search_may_call(search, cache) ||
-           (cache->config.is_bound_thread && search->takes_from_threads);
+           (cache->config.driver->is_own_thread && search->takes_from_threads);
 }
 
 /* An entry that thousands of threads have used takes as much effort as many ordinary ones. */

@@ -98,7 +98,7 @@ static void empty(struct pp_cache *cache)
 static void prepare_cache(struct pp_cache *cache)
 {
     const struct pp_cache_config *config = &cache->config;
-    bool is_rings_thread = config->is_bound_thread && !pp_cache_is_bound_elsewhere(cache);
+    bool is_rings_thread = config->driver->is_own_thread && !pp_cache_is_bound_elsewhere(cache);
 
     if (is_at_risk(cache)) {
         empty(cache);

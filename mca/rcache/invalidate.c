@@ -8,25 +8,6 @@
 
 #include <errno.h>
 
-static bool invalidate_shared_tree(uintptr_t start, uintptr_t end)
-{
-    bool any = false;
-
-    for (struct pp_interval *range = pp_interval_first_overlap(&pp_engine.shared_tree, start, end),
-                            *next;
-         range; range = next) {
-        struct pp_shared_listing *listing = (struct pp_shared_listing *)range;
-
-        next = pp_interval_next_overlap(range, start, end);
-        if (pp_entry_change(listing->cache, (struct pp_entry *)(listing + 1), PP_INVALIDATED) ==
-            PP_DEAD) {
-            pp_work_request(listing->cache);
-            any = true;
-        }
-    }
-    return any;
-}
-
 static void trip_wires(uintptr_t start, uintptr_t end)
 {
     for (struct pp_interval *range;
@@ -43,15 +24,12 @@ static bool invalidate(uintptr_t start, uintptr_t end)
 
     if (start >= end)
         return false;
-    for (struct pp_cache *cache = pp_engine.caches;
-         cache && cache->head.number < PP_CACHES_ASKED_DIRECTLY; cache = cache->next) {
+    for (struct pp_cache *cache = pp_engine.caches; cache; cache = cache->next) {
         if (pp_entries_retire(cache, start, end, PP_INVALIDATED, 0)) {
             pp_work_request(cache);
             any = true;
         }
     }
-    if (pp_engine.shared_tree.root)
-        any |= invalidate_shared_tree(start, end);
     if (pp_engine.tripwires.root)
         trip_wires(start, end);
     return any;

@@ -30,7 +30,7 @@
 #define PP_REMOTE_RIGHTS (PINPOOL_REMOTE_READ | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 #define PP_ATTRIBUTES (PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_CHECKED)
 /* The attribute of an entry that needs a check on each hit. No request has it; see check.h. */
-#define PP_CHECKED 0x4000U
+#define PP_CHECKED 0x20U
 /* These say how to make a registration, and so do not keep a request from being a hit. */
 #define PP_IRRELEVANT_TO_A_HIT (PINPOOL_RESERVED | PINPOOL_TRUST_MAPPING)
 

@@ -85,8 +85,6 @@ static bool passes_check(struct pp_entry *entry, const struct pp_request *reques
                                pp_request_length(request));
         pp_engine_lock();
     }
-    if (valid)
-        pp_payoff_note_hit(check->cache, request->end - request->start);
     check->hits += valid;
     check->idle_sweeps = 0;
     check->was_hit_lately = valid;

@@ -327,7 +327,6 @@ static PP_NOINLINE int describe_failure(struct pp_miss *miss, int error, bool fu
 static PP_NOINLINE int make_room_and_retry(struct pp_miss *miss, int error, uint64_t unpins)
 {
     struct pp_cache *cache = miss->cache;
-    struct pp_device *device = cache->config.device;
     bool full = false;
 
     if (!pp_miss_address_is_usable(miss)) {
@@ -346,7 +345,6 @@ static PP_NOINLINE int make_room_and_retry(struct pp_miss *miss, int error, uint
     if (!full)
         return error ? describe_failure(miss, error, false) : 0;
     error = ask_peers_until_accepted(miss, error);
-    device->accepts = pp_amount_excess(device->account->used, pp_entry_amount(miss->entry));
     if (error)
         return describe_failure(miss, error,
                                 pp_error_means_full(error) || pp_error_may_mean_full(cache, error));
@@ -383,7 +381,6 @@ static PP_NOINLINE int make_room_for_foreign(struct pp_miss *miss, int error, ui
 int pp_miss_pin(struct pp_miss *miss)
 {
     struct pp_cache *cache = miss->cache;
-    struct pp_device *device = cache->config.device;
     uint64_t unpins = unpins_so_far(cache);
     unsigned explanations = cache->config.driver->vague_errors ? pp_failure_count() : 0;
     int error = call_driver(cache, miss->entry);
@@ -401,6 +398,5 @@ int pp_miss_pin(struct pp_miss *miss)
             return error;
     }
     cache->in_doubt = false;
-    device->accepts = pp_amount_max(device->accepts, device->account->used);
     return 0;
 }

@@ -73,7 +73,7 @@ static void free_views(struct pp_link *views)
 }
 
 /* An empty slot is passed over, since its poster may have been interrupted for any time. */
-static void finish_all(void)
+void pp_posted_finish_all(void)
 {
     struct pp_link spent_views;
 
@@ -103,6 +103,5 @@ static void reset_in_child(void)
 
 __attribute__((constructor)) static void set_up(void)
 {
-    pp_posted.finish_all = finish_all;
     pp_fork_on_child(reset_in_child);
 }

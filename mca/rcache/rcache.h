@@ -47,7 +47,6 @@ struct pp_cache_config {
     /* What the kernel counts against each tier's ceilings, and the part of those to keep free. */
     struct pp_gauge_source gauges[PP_TIERS];
     uint64_t reserve_millionths;
-    uint64_t thread_index_limit;
     bool caching;
     bool merging;
     bool on_demand;
@@ -55,9 +54,6 @@ struct pp_cache_config {
     bool may_overdraw;  /* the budget bounds idle registrations only */
     bool owner_only;    /* the driver may be called only from calls on this cache */
     bool defers_unpins; /* a release leaves the mutex and the driver to others */
-    /* NULL, or the cache is also bound to one thread, which alone may pin and unpin. The driver's
-       settle must then be safe on any thread. */
-    pp_thread_test is_bound_thread;
     const struct pp_chunk_calls *chunks;
     void *owner;
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making a thread's views, keeping them within their limit, and ending them. */
+/* Making a thread's views, and ending them. */
 #include "mca/rcache/view.h"
 
 #include "mca/rcache/engine.h"
@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define VIEWS_THAT_NEVER_REST 64
 /* A fixed view's index holds this many leases. Hits on other entries go through the tree. */
 #define FIXED_INDEX_LEASES ((size_t)8192)
 #define FIXED_SLAB_SIZE ((size_t)640 << 10)
@@ -37,43 +36,12 @@ void pp_view_free(struct pp_view *view)
     free(view);
 }
 
-static void put_to_rest(struct pp_cache *cache, struct pp_view *view)
-{
-    view->hit_key = NULL;
-    view->resting = true;
-    cache->resting_hits += view->hits_at_last_sum;
-    pp_list_remove(&view->in_cache);
-    pp_list_append(&cache->resting_views, &view->in_cache);
-}
-
-static void end_rest(struct pp_cache *cache, struct pp_view *view)
-{
-    view->resting = false;
-    cache->resting_hits -= view->hits_at_last_sum;
-    pp_list_remove(&view->in_cache);
-    pp_list_append(&cache->views, &view->in_cache);
-}
-
-/* So that a sum need not visit thousands of sleeping threads, a view that has had no hit since the
-   last sum "rests", unless it is among the first few. Its count is then kept in the cache, and its
-   next request takes the slow path, which ends the rest. A hit that is under way as the rest begins
-   is counted when it ends. */
 uint64_t pp_views_sum_hits(struct pp_cache *cache)
 {
-    uint64_t sum = cache->resting_hits;
-    size_t seen = 0;
+    uint64_t sum = 0;
 
-    for (struct pp_link *link = cache->views.next, *next; link != &cache->views; link = next) {
-        struct pp_view *view = PP_CONTAINER_OF(link, struct pp_view, in_cache);
-        uint64_t hits = *view->hits;
-
-        next = link->next;
-        sum += hits;
-        if (++seen > VIEWS_THAT_NEVER_REST && hits == view->hits_at_last_sum &&
-            view->thread != &no_thread)
-            put_to_rest(cache, view);
-        view->hits_at_last_sum = hits;
-    }
+    for (struct pp_link *link = cache->views.next; link != &cache->views; link = link->next)
+        sum += *PP_CONTAINER_OF(link, struct pp_view, in_cache)->hits;
     return sum;
 }
 
@@ -93,8 +61,6 @@ bool pp_view_unlink_if_spent(struct pp_view *view)
 {
     if (view->thread || view->attached)
         return false;
-    if (view->resting)
-        end_rest(view->cache, view);
     pp_list_remove(&view->in_cache);
     part_from_cache(view);
     return true;
@@ -253,21 +219,7 @@ struct pp_view *pp_view_find_or_create(struct pp_cache *cache)
 {
     struct pp_view *view = pp_view_find(cache);
 
-    if (!view)
-        return create(cache);
-    if (PP_UNLIKELY(atomic_load_explicit(&view->resting, memory_order_relaxed))) {
-        pp_engine_lock();
-        end_rest(cache, view);
-        view->hit_key = cache;
-        pp_engine_unlock();
-    }
-    return view;
-}
-
-static bool index_is_full(const struct pp_view *view)
-{
-    return !pp_index_has_room(&view->index) ||
-           view->index.leases >= view->cache->config.thread_index_limit;
+    return view ? view : create(cache);
 }
 
 /* A full index starts afresh, unless dropping the detached leases is enough. */
@@ -275,7 +227,7 @@ static PP_NOINLINE void empty_index(struct pp_view *view)
 {
     pp_engine_lock();
     pp_view_collect(view);
-    if (index_is_full(view))
+    if (!pp_index_has_room(&view->index))
         give_up_leases(view);
     pp_view_collect(view);
     pp_engine_unlock();
@@ -283,7 +235,7 @@ static PP_NOINLINE void empty_index(struct pp_view *view)
 
 bool pp_view_prepare(struct pp_view *view)
 {
-    if (!pp_index_make_room(&view->index) || index_is_full(view)) {
+    if (!pp_index_make_room(&view->index)) {
         empty_index(view);
         if (!pp_index_has_room(&view->index))
             return false;
@@ -342,8 +294,6 @@ bool pp_view_make_room_in_fixed(struct pp_view *view)
 void pp_views_close(struct pp_cache *cache)
 {
     pp_engine_lock();
-    while (!pp_list_is_empty(&cache->resting_views))
-        end_rest(cache, PP_CONTAINER_OF(cache->resting_views.next, struct pp_view, in_cache));
     while (!pp_list_is_empty(&cache->views)) {
         struct pp_view *view =
             PP_CONTAINER_OF(pp_list_take_first(&cache->views), struct pp_view, in_cache);

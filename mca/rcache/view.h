@@ -41,8 +41,6 @@ struct pp_view {
     struct pp_link in_cache;
     pinpool_reg_t *detached; /* for the thread to take out of its index and reuse */
     size_t attached;
-    uint64_t hits_at_last_sum;
-    atomic_bool resting; /* see pp_views_sum_hits(); the thread reads it unlocked */
 };
 
 static inline void pp_view_count_hit(struct pp_view *view)

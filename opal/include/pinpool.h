@@ -19,7 +19,7 @@ extern "C" {
 #endif
 
 #define PINPOOL_VERSION_MAJOR 0
-#define PINPOOL_VERSION_MINOR 2
+#define PINPOOL_VERSION_MINOR 3
 #define PINPOOL_VERSION_PATCH 0
 
 #define PINPOOL_API __attribute__((visibility("default")))
@@ -32,42 +32,43 @@ typedef struct pinpool_channel pinpool_channel_t;
    unless mpool_base_trusted_peers is set, a request with a remote right gets a registration of its
    own, with just those bytes and rights, which is deregistered when it is released.
 
-   These are not verbs' values: remote read and remote write are the other way round there. Give
-   IBV_ACCESS_ flags only to pinpool_verbs_register(). */
+   Rights and attributes have the values of verbs' IBV_ACCESS_ flags, so either name will do. */
 #define PINPOOL_LOCAL_WRITE 0x1U
-#define PINPOOL_REMOTE_READ 0x2U
-#define PINPOOL_REMOTE_WRITE 0x4U
+#define PINPOOL_REMOTE_WRITE 0x2U
+#define PINPOOL_REMOTE_READ 0x4U
 #define PINPOOL_REMOTE_ATOMIC 0x8U
 #define PINPOOL_ALL_RIGHTS 0xfU
 
 /* Attributes. A cached registration serves a request only if both have the same ones. */
-#define PINPOOL_RELAXED_ORDERING 0x10U
-#define PINPOOL_WINDOW_BINDING 0x20U
-#define PINPOOL_HUGE_PAGES 0x40U
-#define PINPOOL_ALL_ATTRIBUTES 0x70U
+#define PINPOOL_WINDOW_BINDING 0x10U
+#define PINPOOL_HUGE_PAGES 0x80U
+#define PINPOOL_RELAXED_ORDERING 0x100000U
+#define PINPOOL_ALL_ATTRIBUTES 0x100090U
 
 /* Only for a device's register_mem: pin nothing, and page the range in on demand. */
-#define PINPOOL_ON_DEMAND 0x80U
+#define PINPOOL_ON_DEMAND 0x40U
+
+/* The pool's own flags use bits that verbs does not. */
 
 /* A new registration that nobody else finds, deregistered when it is released. */
-#define PINPOOL_CACHE_BYPASS 0x100U
+#define PINPOOL_CACHE_BYPASS 0x400U
 /* A new registration that serves other requests for as long as the caller holds it, even with
    caching off, and then goes. The caller keeps the memory in place until the last release. */
-#define PINPOOL_PERSIST 0x200U
+#define PINPOOL_PERSIST 0x800U
 /* May draw on the reserve: for what a new connection cannot do without. */
-#define PINPOOL_RESERVED 0x400U
+#define PINPOOL_RESERVED 0x1000U
 /* Cache this without checks although it is shared or file memory. The caller vouches that nobody
    truncates it or punches a hole in it without a call of pinpool_notify_release(). */
-#define PINPOOL_TRUST_MAPPING 0x800U
+#define PINPOOL_TRUST_MAPPING 0x2000U
 /* Not host memory (a GPU's, say): never cached, its address is never examined, and its bytes do not
    count against the host's limits. */
-#define PINPOOL_FOREIGN_MEMORY 0x1000U
+#define PINPOOL_FOREIGN_MEMORY 0x4000U
 /* A registration with just this address, length and flags, not rounded to pages, and with no other
    holder. It is cached, and serves only the same request again. */
-#define PINPOOL_EXACT 0x2000U
-/* These bits mean what the device wants them to. They are passed on, and matched like rights. To
-   the library's verbs device, IBV_ACCESS_RELAXED_ORDERING is that attribute; it warns of others. */
-#define PINPOOL_DEVICE_RIGHTS 0xffff0000U
+#define PINPOOL_EXACT 0x8000U
+/* These bits mean what the device wants them to. They are passed on, and matched like rights. The
+   library's verbs device ignores them, with a warning. */
+#define PINPOOL_DEVICE_RIGHTS 0xffef0000U
 
 /* How the kernel charges a device's pins against RLIMIT_MEMLOCK. */
 enum pinpool_memlock {
@@ -114,10 +115,6 @@ struct pinpool_device {
     int (*settle)(void *context);
     /* Called once, as the last step of closing the pool; not if the open fails. */
     void (*close)(void *context);
-
-    /* From 0.2. A pin component may set the fields below only if the struct_size that it was given
-       covers them. */
-
     /* 1 if the device may also say -EFAULT, -EIO or -EINVAL when it is full, as some RDMA drivers
        do. The pool then evicts a little to find out. */
     uint64_t vague_errors;
@@ -131,6 +128,11 @@ struct pinpool_device {
        which deregister_mem gets. -EOPNOTSUPP if the device cannot import one. */
     int (*register_dmabuf)(void *context, int descriptor, uint64_t offset, size_t length,
                            uint64_t iova, unsigned flags, void *handle);
+    /* 1 if a registration gives no peer any access, so that one with a remote right may be kept. */
+    uint64_t has_no_keys;
+    /* For a device that takes calls from one thread alone: 1 if that is the calling thread. It runs
+       under a lock of the pool's, so it must not allocate or wait. settle runs on any thread. */
+    int (*is_own_thread)(void *context);
 };
 
 /* Counters since the pool was opened, then its present state. Set struct_size before asking. */
@@ -212,27 +214,11 @@ PINPOOL_API int pinpool_close_force(pinpool_t *pool);
 
 /* Gives a reference to a registration that covers the range, and pins only if none is cached.
    -EAGAIN: nothing more can be pinned now. -E2BIG: this request can never fit. */
-PINPOOL_API int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,
+PINPOOL_API int pinpool_register(pinpool_t *pool, const void *addr, size_t length, unsigned flags,
                                  pinpool_reg_t **reg);
 /* Like pinpool_register(), but never pins: -ENOENT if no registration serves the request. */
-PINPOOL_API int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags,
+PINPOOL_API int pinpool_find(pinpool_t *pool, const void *addr, size_t length, unsigned flags,
                              pinpool_reg_t **reg);
-
-/* Both take a const buffer too, through these macros. The functions keep the type that pointers to
-   them were declared with. To declare or define one, put its name in parentheses. */
-#if (defined(__STDC_VERSION__) && __STDC_VERSION__ >= 199901L) || \
-    (defined(__cplusplus) && __cplusplus >= 201103L)
-static inline __attribute__((always_inline, unused)) void *pinpool_unconst(const void *addr)
-{
-#ifdef __cplusplus
-    return const_cast<void *>(addr);
-#else
-    return (void *)(uintptr_t)addr;
-#endif
-}
-#define pinpool_register(pool, addr, ...) pinpool_register(pool, pinpool_unconst(addr), __VA_ARGS__)
-#define pinpool_find(pool, addr, ...) pinpool_find(pool, pinpool_unconst(addr), __VA_ARGS__)
-#endif
 
 /* Like pinpool_register(), for part of a dma-buf, which the device then addresses from iova on. The
    descriptor may be closed at once, but a cached registration keeps the buffer alive. */
@@ -302,8 +288,7 @@ PINPOOL_API int pinpool_flush(pinpool_t *pool, const void *addr, size_t length);
 /* The same for all memory of one kind, such as "dmabuf" or "cuda", so that its owner can reuse what
    the program has freed. -ENOENT if the pool has no such kind. */
 PINPOOL_API int pinpool_flush_kind(pinpool_t *pool, const char *kind);
-/* Evicts until this much is free besides the reserve, as before creating a queue pair. The
-   room then counts as used up, so in a full pool a second call frees as much again.
+/* Evicts until this much is free besides the reserve, as before creating a queue pair.
    -EAGAIN: everything idle is gone and it is not enough. */
 PINPOOL_API int pinpool_reclaim(pinpool_t *pool, size_t bytes, size_t registrations);
 /* For a queue, or anything else, that the device refused with errno error. It evicts here, or else

@@ -80,7 +80,7 @@ static bool has_hooks(const pinpool_t *pool)
 
 static void open_world(char **extra_params, int count)
 {
-    static const char *params[MOST_PARAMS] = {"mpool_base_max_registered=2m", "kind_shared_weigh=0",
+    static const char *params[MOST_PARAMS] = {"mpool_base_max_registered=2m",
                                               "kind_shared_max_mappings=12"};
     size_t size = SHARED_BUFFERS * SHARED_BUFFER_SIZE;
 

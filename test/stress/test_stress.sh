@@ -41,7 +41,6 @@ if [[ -x $builddir/test/stress/stress-mutant ]]; then
     check "stress finds wrong bytes without the report after a discard" notices_a_missing_report
 fi
 check "stress with hooks alone, under rdma" stress stress monitor=hooks mpool=rdma
-check "stress with a tiny thread index" stress stress mpool_base_thread_index_limit=3
 export TSAN_OPTIONS=halt_on_error=1
 # The sanitizers' runtimes make system calls of their own, so the default would not cache.
 check_sanitized ubsan monitor=hooks

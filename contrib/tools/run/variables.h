@@ -8,7 +8,7 @@
 #define PP_RUN_CAPS "PINPOOL_RUN_CAPS"       /* what was done about other caches, for the report */
 #define PP_RUN_LIBRARY "PINPOOL_RUN_LIBRARY" /* the path of libpinpool */
 
-#define PP_RUN_SONAME "libpinpool.so.0"
+#define PP_RUN_SONAME "libpinpool.so.1"
 
 enum pp_run_cache { PP_RUN_NONE, PP_RUN_LOCAL, PP_RUN_ALL, PP_RUN_CACHES };
 

@@ -38,13 +38,11 @@
 #define REMEMBERED_GPUS 64
 
 enum token_word { WORD_ID, WORD_CONTEXT, WORD_GPU };
-enum export_mode { EXPORT_DEFAULT, EXPORT_PCIE, EXPORT_NONE };
 
 struct settings {
     uint64_t size_limit;
     uint64_t count_limit;
     uint64_t whole_limit;
-    enum export_mode export_mode;
 };
 
 struct gpu_sizes {
@@ -205,13 +203,10 @@ static int is_valid(__attribute__((unused)) void *context, const struct pinpool_
     return cuda && pp_cuda_buffer_id(cuda, start) == token->words[WORD_ID];
 }
 
-static int export_dmabuf(void *context, const struct pinpool_token *token, uint64_t start,
-                         uint64_t length, int *descriptor, uint64_t *offset)
+static int export_dmabuf(__attribute__((unused)) void *context, const struct pinpool_token *token,
+                         uint64_t start, uint64_t length, int *descriptor, uint64_t *offset)
 {
-    const struct settings *settings = context;
     const struct pp_libcuda *cuda = pp_cuda_found();
-    unsigned flags =
-        settings->export_mode == EXPORT_PCIE ? PP_CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE : 0;
     int exported = -1;
 
     if (!cuda)
@@ -219,16 +214,10 @@ static int export_dmabuf(void *context, const struct pinpool_token *token, uint6
     struct pp_cuda_scope scope =
         pp_cuda_enter(cuda, (pp_cu_context)token->words[WORD_CONTEXT], (int)token->words[WORD_GPU]);
     pp_cu_result result = cuda->cuMemGetHandleForAddressRange(
-        &exported, start, length, PP_CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, flags);
+        &exported, start, length, PP_CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0);
     pp_cuda_leave(cuda, scope);
-    if (result != PP_CUDA_SUCCESS) {
-        if (flags && pp_first_warning_about("kind_cuda_export"))
-            pp_log(PINPOOL_LOG_WARNING,
-                   "CUDA refused kind_cuda_export=pcie (error %u), so GPU memory is registered by "
-                   "its address",
-                   result);
+    if (result != PP_CUDA_SUCCESS)
         return -EOPNOTSUPP;
-    }
     *descriptor = exported;
     *offset = 0;
     return 0;
@@ -244,12 +233,11 @@ static int open_component(const struct pinpool_host *host, struct pinpool_kind *
         .size_limit = host->number(host, "kind_cuda_size_limit"),
         .count_limit = host->number(host, "kind_cuda_count_limit"),
         .whole_limit = host->number(host, "kind_cuda_whole_limit"),
-        .export_mode = (enum export_mode)host->number(host, "kind_cuda_export"),
     };
     kind->context = settings;
     kind->classify = classify;
     kind->is_valid = is_valid;
-    kind->export_dmabuf = settings->export_mode == EXPORT_NONE ? NULL : export_dmabuf;
+    kind->export_dmabuf = export_dmabuf;
     kind->close = free;
     uint64_t interval = host->number(host, "kind_cuda_sweep_ms");
     kind->sweep_interval = interval == PINPOOL_UNLIMITED ? 0 : interval;
@@ -269,10 +257,6 @@ static const struct pinpool_param params[] = {
      NULL},
     {"kind_cuda_sweep_ms", PINPOOL_PARAM_COUNT, "1000",
      "How often to look for registrations of freed GPU memory; 0 for never", NULL},
-    {"kind_cuda_export", PINPOOL_PARAM_CHOICE, "default",
-     "How to export GPU memory to a device that takes a dma-buf; pcie forces the path through "
-     "BAR1, and none gives the device the address",
-     "default,pcie,none"},
     {0},
 };
 

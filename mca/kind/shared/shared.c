@@ -32,7 +32,6 @@
 enum { TWIN, ORIGINAL, LENGTH, SEGMENT }; /* the words of a token */
 
 struct settings {
-    unsigned traits;
     uint64_t most_twins;
 };
 
@@ -42,7 +41,7 @@ static int classify(void *context, struct pinpool_memory *memory)
 
     if (!memory->maps_a_file)
         return 0;
-    memory->traits = settings->traits;
+    memory->traits = PINPOOL_MEMORY_CACHE_ON_RETURN;
     memory->budget_registrations = settings->most_twins;
     return memory->budget_registrations > 0;
 }
@@ -167,8 +166,6 @@ static int open_kind(const struct pinpool_host *host, struct pinpool_kind *kind)
     settings->most_twins = host->number(host, "kind_shared_max_mappings");
     if (settings->most_twins == PINPOOL_PARAM_AUTO)
         settings->most_twins = pp_mappings_limit() / MAPPINGS_PER_TWIN;
-    settings->traits = PINPOOL_MEMORY_CACHE_ON_RETURN |
-                       (host->number(host, "kind_shared_weigh") ? PINPOOL_MEMORY_WEIGH_CHECK : 0);
     pp_pagemap_join();
     kind->context = settings;
     kind->classify = classify;
@@ -186,10 +183,6 @@ static const struct pinpool_param params[] = {
      NULL},
     {"kind_shared_vouch", PINPOOL_PARAM_BOOL, "false",
      "Promise that nobody truncates shared memory or punches holes in it, and cache it unchecked",
-     NULL},
-    {"kind_shared_weigh", PINPOOL_PARAM_BOOL, "true",
-     "Time the checks of shared memory, and cache it only while they are quicker than pinning "
-     "again",
      NULL},
     {0},
 };

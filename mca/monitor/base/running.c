@@ -4,13 +4,12 @@
  *
  * The dynamic loader is never called under that lock. A library's constructor runs with the
  * loader's lock held and may open a pool, so a thread that took the two in the other order would
- * deadlock with it. What a monitor needs from the loader is done beforehand, by
- * pp_loader_consult().
+ * deadlock with it. What a monitor needs from the loader is done beforehand, in its
+ * prepare.
  */
 #include "mca/base/warn_once.h"
 #include "mca/monitor/base/internal.h"
 #include "mca/monitor/base/known.h"
-#include "opal/sys/mappings/objects.h"
 #include "opal/util/compiler.h"
 #include "opal/util/fork.h"
 #include "opal/util/log.h"
@@ -149,7 +148,8 @@ static void retest(struct monitor *monitor)
     unsigned doubts = monitor->doubts;
     int saved_errno = errno;
 
-    pp_loader_consult(monitor->component->base.name);
+    if (monitor->component->prepare)
+        monitor->component->prepare();
     pthread_mutex_lock(&lock);
     answer(monitor, reviews, doubts);
     const char *failure = monitor->failure;
@@ -212,9 +212,6 @@ static void clean_up_if_none_runs(void)
 
 static int start(struct monitor *monitor, const struct pinpool_host *host)
 {
-    if (monitor->component->is_quiet)
-        return pp_fail(-ENOTSUP, "the monitor %s hears of changes only after they have happened",
-                       monitor->component->base.name);
     int error = running ? 0 : pp_mappings_open(&method);
     if (error)
         return error;
@@ -241,7 +238,8 @@ int pp_monitor_acquire(const struct pinpool_monitor_component *component,
 {
     int error = 0;
 
-    pp_loader_consult(component->base.name);
+    if (component->prepare)
+        component->prepare();
     pthread_mutex_lock(&lock);
     struct monitor *monitor = enrol(component);
     if (!monitor)

@@ -18,7 +18,6 @@ static bool lists(const struct pp_component_list *list, const char *name)
     return false;
 }
 
-/* The scan reports nothing itself. It only shows that nothing can pass the hooks. */
 static void select_monitors(const struct pp_mca *mca, struct pp_component_list *selected)
 {
     struct pp_component_list named;
@@ -26,7 +25,9 @@ static void select_monitors(const struct pp_mca *mca, struct pp_component_list *
     pp_mca_select(mca, "monitor", &named);
     selected->count = 0;
     for (size_t i = 0; i < named.count; i++) {
-        if (strcmp(named.items[i]->name, "scan") != 0 || lists(&named, "hooks"))
+        const char *serves = ((const struct pinpool_monitor_component *)named.items[i])->serves;
+
+        if (!serves || lists(&named, serves))
             selected->items[selected->count++] = named.items[i];
     }
 }

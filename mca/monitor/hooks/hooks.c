@@ -164,4 +164,5 @@ const struct pinpool_monitor_component pinpool_monitor_hooks_component = {
     .stop = stop,
     .watch = watch,
     .check = check,
+    .prepare = pp_peers_look_for,
 };

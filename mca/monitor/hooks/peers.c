@@ -101,7 +101,7 @@ bool pp_peer_hook(const char *path)
     return is_hooked;
 }
 
-static void look_for_peers(void)
+void pp_peers_look_for(void)
 {
     static atomic_bool ucx_is_hooked;
     bool has_ucx = pp_object_is_loaded("libucm.so");
@@ -124,8 +124,5 @@ static void reset_in_child(void)
 
 __attribute__((constructor)) static void set_up(void)
 {
-    static struct pp_loader_client client = {.name = "hooks", .consult = look_for_peers};
-
-    pp_loader_add_client(&client);
     pp_fork_on_child(reset_in_child);
 }

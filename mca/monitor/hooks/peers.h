@@ -23,6 +23,8 @@ bool pp_peer_hook(const char *path);
 /* Whether the address lies in a peer that has been hooked. */
 bool pp_peer_is_hooked(uintptr_t address);
 
+/* Finds out which of the three are loaded, and hooks libucm. It calls the dynamic loader. */
+void pp_peers_look_for(void);
 /* Whether one of the three is loaded, so that we hear of a brk that its patch has taken over. */
 bool pp_peers_cover_brk(void);
 

@@ -265,9 +265,6 @@ static void reset_in_child(void)
 
 __attribute__((constructor)) static void set_up(void)
 {
-    static struct pp_loader_client client = {.name = "scan", .consult = survey};
-
-    pp_loader_add_client(&client);
     pp_fork_on_child(reset_in_child);
 }
 
@@ -280,4 +277,6 @@ const struct pinpool_monitor_component pinpool_monitor_scan_component = {
     .start = start,
     .stop = stop,
     .check = check,
+    .prepare = survey,
+    .serves = "hooks",
 };

@@ -7,8 +7,6 @@ libinternal_la_SOURCES += \
 	%D%/channel_open.c \
 	%D%/channel_threads.c \
 	%D%/chunks.c \
-	%D%/counterparts.c \
-	%D%/counterparts.h \
 	%D%/device.c \
 	%D%/dmabuf.c \
 	%D%/explain.c \

@@ -47,8 +47,6 @@ static const struct pinpool_param params[] = {
      "Register by on-demand paging what is over the byte budget or cannot be pinned", NULL},
     {"mpool_base_publish", PINPOOL_PARAM_BOOL, "true",
      "Let this user and root read the pool's counters, as pinpool-top does", NULL},
-    {"mpool_base_thread_index_limit", PINPOOL_PARAM_COUNT, "8000000",
-     "The registrations that one thread can find without a lock", NULL},
     {"mpool_base_trusted_peers", PINPOOL_PARAM_BOOL, "false",
      "Keep and share registrations that have a remote right, so that their keys outlive a release",
      NULL},

@@ -151,8 +151,6 @@ static void fill_in(struct pinpool_completion *completion, const struct pp_job *
     completion->device_error = job->device_error;
     memcpy(completion->message, message, length);
     completion->message[length] = '\0';
-    /* What only a later version knows. */
-    memset(completion + 1, 0, completion->struct_size - sizeof *completion);
 }
 
 /* The descriptor is cleared first and the list looked at afterwards, so that no completion is left
@@ -174,13 +172,9 @@ static int clear_descriptor(pinpool_channel_t *channel)
 
 int pinpool_collect(pinpool_channel_t *channel, struct pinpool_completion *completion)
 {
-    const size_t largest = 4096;
+    int error = PP_CHECK_STRUCT(completion, pinpool_completion);
 
-    if (!completion || completion->struct_size < sizeof *completion ||
-        completion->struct_size > largest)
-        return pp_fail_plainly(-EINVAL, "the completion is NULL, or its struct_size is not set");
-    int error = enter(channel);
-    if (error)
+    if (error || (error = enter(channel)))
         return error;
     struct pp_job *job = take_fresh_job(channel);
     if (job) {

@@ -9,26 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SMALLEST_DEVICE offsetof(struct pinpool_device, max_bytes)
-#define LARGEST_DEVICE 4096
 #define LARGEST_HANDLE 65536
 #define LONGEST_NAME 1024
-
-static int check_size(const struct pinpool_device *device)
-{
-    const char *bytes = (const char *)device;
-
-    if (device->struct_size < SMALLEST_DEVICE || device->struct_size > LARGEST_DEVICE)
-        return pp_fail(-EINVAL,
-                       "the device's struct_size is %zu; set it to sizeof(struct pinpool_device)",
-                       device->struct_size);
-    for (size_t at = sizeof *device; at < device->struct_size; at++) {
-        if (bytes[at])
-            return pp_fail(-ENOTSUP, "the device sets fields that pinpool %s does not know",
-                           pinpool_version());
-    }
-    return 0;
-}
 
 static int check_fields(const struct pinpool_device *device)
 {
@@ -48,10 +30,7 @@ static int check_fields(const struct pinpool_device *device)
 
 static int copy_device(struct pp_pool *pool, const struct pinpool_device *device)
 {
-    struct pinpool_device copy = {0};
-
-    memcpy(&copy, device, PP_MIN(device->struct_size, sizeof copy));
-    copy.struct_size = sizeof copy;
+    struct pinpool_device copy = *device;
     int error = check_fields(&copy);
     if (error)
         return error;
@@ -78,16 +57,12 @@ static int open_component(struct pp_pool *pool, const struct pp_mca *mca,
 
     if (error)
         return failures == pp_failure_count() ? pp_fail(error, "%s", strerror(-error)) : error;
-    device.struct_size = sizeof device;
     error = copy_device(pool, &device);
     if (error && device.close)
         device.close(device.context);
     if (error)
         return error;
     pool->pin_name = component->name;
-    pool->is_on_verbs = strcmp(component->name, "verbs") == 0;
-    pool->has_no_keys =
-        strcmp(component->name, "uring") == 0 || strcmp(component->name, "mlock") == 0;
     return 0;
 }
 
@@ -115,7 +90,7 @@ int pp_pool_take_device(struct pp_pool *pool, const struct pp_mca *mca,
 {
     if (!device)
         return open_best_component(pool, mca);
-    int error = check_size(device);
+    int error = PP_CHECK_STRUCT(device, pinpool_device);
     return error ? error : copy_device(pool, device);
 }
 

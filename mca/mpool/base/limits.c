@@ -6,13 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
-uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
-                                  const char *suffix)
+uint64_t pp_mpool_number(const struct pp_mca *mca, const struct pinpool_component *component,
+                         const char *suffix)
 {
     char name[128];
 
-    (void)snprintf(name, sizeof name, "mpool_%s_%s", pool->resource->node.policy->base.name,
-                   suffix);
+    (void)snprintf(name, sizeof name, "mpool_%s_%s", component->name, suffix);
     const struct pp_param_value *value = pp_mca_param(mca, name);
     return value && value->number != PINPOOL_PARAM_AUTO ? value->number : 0;
 }
@@ -72,9 +71,10 @@ void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
 {
     struct pp_limit *limits = config->limits;
     const struct pp_budget *budget = &pool->estimate.budget;
+    const struct pinpool_component *component = &pool->resource->node.policy->base;
 
-    pool->caps.bytes = or_unlimited(pp_pool_component_number(pool, mca, "rcache_size_limit"));
-    pool->caps.objects = or_unlimited(pp_pool_component_number(pool, mca, "rcache_count_limit"));
+    pool->caps.bytes = or_unlimited(pp_mpool_number(mca, component, "rcache_size_limit"));
+    pool->caps.objects = or_unlimited(pp_mpool_number(mca, component, "rcache_count_limit"));
     limits[PP_TIER_POOL] = pool_limit(pool);
     limits[PP_TIER_PROCESS] =
         limit_of(pp_resource_process_account(pool->resource, pool->device.memlock),

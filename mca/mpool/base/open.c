@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing a pool. */
 #include "mca/mpool/base/catalog.h"
-#include "mca/mpool/base/counterparts.h"
 #include "mca/mpool/base/pool.h"
 #include "mca/mpool/base/publish.h"
 #include "opal/util/log.h"
@@ -65,13 +64,11 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .counters = &pool->counters,
         .monitors = pool->monitors,
         .kinds = &pool->kinds,
-        .thread_index_limit = pp_mca_number(mca, "mpool_base_thread_index_limit"),
         .caching = !pool->why_never_caching,
         .shares_lru = pool->resource->node.policy->pools_share_lru,
         .may_overdraw = pp_mca_number(mca, "mpool_base_budget_binds") == PP_BUDGET_BINDS_IDLE,
-        .owner_only = pool->is_bound_thread ||
+        .owner_only = pool->device.is_own_thread ||
                       pp_mca_number(mca, "mpool_base_device_calls") == PP_DEVICE_CALLS_OWNER,
-        .is_bound_thread = pool->is_bound_thread,
         .defers_unpins = pp_mca_number(mca, "mpool_base_defer_unpin"),
         .merging = pp_mca_number(mca, "mpool_base_merge"),
         .on_demand = wants_on_demand(pool, mca),
@@ -79,9 +76,9 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
         .owner = pool,
     };
 
-    pp_warn_of_counterparts(mca, &pool->resource->node.policy->base);
-    pool->guards_keys = !pool->has_no_keys && !pp_mca_number(mca, "mpool_base_trusted_peers");
-    pool->print_stats = pp_pool_component_number(pool, mca, "print_stats");
+    pool->guards_keys =
+        !pool->device.has_no_keys && !pp_mca_number(mca, "mpool_base_trusted_peers");
+    pool->print_stats = pp_mpool_number(mca, &pool->resource->node.policy->base, "print_stats");
     pool->channel_requests = pp_mca_number(mca, "mpool_base_channel_requests");
     pool->channel_threads = pp_mca_number(mca, "mpool_base_channel_threads");
     pthread_mutex_init(&pool->channels_lock, NULL);
@@ -130,14 +127,8 @@ static void dismantle(struct pp_pool *pool, bool close_device)
     pp_cache_free(pool->cache);
 }
 
-/* What the caller brings. */
-struct opening {
-    const struct pinpool_device *device;
-    pp_thread_test is_bound_thread;
-    bool is_a_ring;
-};
-
-static int open_with(const struct pp_mca *mca, struct opening opening, pinpool_t **handle)
+static int open_with(const struct pp_mca *mca, const struct pinpool_device *device,
+                     pinpool_t **handle)
 {
     struct pp_cache *cache = pp_cache_allocate(sizeof(struct pp_pool));
 
@@ -145,17 +136,15 @@ static int open_with(const struct pp_mca *mca, struct opening opening, pinpool_t
         return pp_fail(-ENOMEM, "out of memory while opening a pool");
     struct pp_pool *pool = pp_cache_owner_space(cache);
     pool->cache = cache;
-    pool->is_bound_thread = opening.is_bound_thread;
-    pool->has_no_keys = opening.is_a_ring;
-    int error = build(pool, mca, opening.device);
+    int error = build(pool, mca, device);
     if (error)
-        dismantle(pool, !opening.device);
+        dismantle(pool, !device);
     else
         *handle = (pinpool_t *)cache;
     return error;
 }
 
-static int open_pool(struct opening opening, const char *const *params, pinpool_t **pool)
+int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
 {
     PP_NO_CANCELLATION;
     struct pp_mca *mca;
@@ -165,7 +154,7 @@ static int open_pool(struct opening opening, const char *const *params, pinpool_
     int error = pp_mca_open(&pp_catalog, params, &mca);
     if (error)
         return error;
-    error = open_with(mca, opening, pool);
+    error = open_with(mca, device, pool);
     if (error || pp_pool_of(*pool)->monitors_started)
         pp_mca_close(mca);
     else
@@ -173,30 +162,14 @@ static int open_pool(struct opening opening, const char *const *params, pinpool_
     return error;
 }
 
-int pinpool_open(const struct pinpool_device *device, const char *const *params, pinpool_t **pool)
-{
-    return open_pool((struct opening){.device = device}, params, pool);
-}
-
-static int open_taking(struct opening opening, const char *const *params, pinpool_t **pool)
-{
-    int error = open_pool(opening, params, pool);
-
-    if (error)
-        opening.device->close(opening.device->context);
-    return error;
-}
-
 int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
                         pinpool_t **pool)
 {
-    return open_taking((struct opening){.device = device}, params, pool);
-}
+    int error = pinpool_open(device, params, pool);
 
-int pp_pool_open_on_ring(const struct pinpool_device *device, pp_thread_test is_bound_thread,
-                         const char *const *params, pinpool_t **pool)
-{
-    return open_taking((struct opening){device, is_bound_thread, true}, params, pool);
+    if (error)
+        device->close(device->context);
+    return error;
 }
 
 static int close_pool(struct pp_pool *pool)

@@ -6,6 +6,7 @@
 #include "mca/budget/estimator.h"
 #include "mca/mpool/base/mirrors.h"
 #include "mca/mpool/base/resource.h"
+#include "mca/rcache/lease.h"
 #include "opal/util/log.h"
 
 #include <errno.h>
@@ -16,13 +17,15 @@
     "neither on registered memory, set PINPOOL_MCA_mpi_leave_pinned=true"
 
 #define PP_FLAGS_THAT_NEED_A_PIN (PINPOOL_CACHE_BYPASS | PINPOOL_PERSIST | PINPOOL_FOREIGN_MEMORY)
+#define PP_KNOWN_FLAGS \
+    (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_IRRELEVANT_TO_A_HIT | \
+     PP_FLAGS_THAT_NEED_A_PIN)
 
 /* Set while the pool is opened and constant afterwards, but for the atomics. */
 struct pp_pool {
     struct pp_cache *cache;
     struct pinpool_device device; /* its strings are the pool's own copies */
     const char *pin_name;
-    pp_thread_test is_bound_thread; /* NULL unless only one thread may call the device */
     struct pp_estimate estimate;
     struct pp_resource *resource;
     struct pp_monitor_stack *monitors;
@@ -36,9 +39,7 @@ struct pp_pool {
     bool owner_only;               /* as in struct pp_cache_config */
     struct pp_account account;
     struct pinpool_amount caps;    /* from the mpool component's parameters */
-    bool is_on_verbs;              /* the device is the library's own for verbs */
     const char *why_never_caching; /* NULL if it caches whenever its monitors work */
-    bool has_no_keys;              /* the device gives a peer no access */
     bool guards_keys;              /* a registration with a remote right is not kept or shared */
     bool print_stats;
     atomic_bool refusal_logged;
@@ -77,7 +78,7 @@ static inline int pp_pool_check(const pinpool_t *handle)
 
 static inline bool pp_pool_is_bound_elsewhere(const struct pp_pool *pool)
 {
-    return pool->is_bound_thread && !pool->is_bound_thread(pool->device.context);
+    return pool->device.is_own_thread && !pool->device.is_own_thread(pool->device.context);
 }
 
 /* pp_pool_check(), for a call whose whole job is to unpin. */
@@ -90,12 +91,14 @@ static inline int pp_pool_check_thread(const pinpool_t *handle)
     return error;
 }
 
+/* For the public structs, which start with their size: 0, or an explained error if the caller's is
+   NULL or not of that size. */
+#define PP_CHECK_STRUCT(theirs, type) pp_check_struct(theirs, sizeof(struct type), #type)
+int pp_check_struct(const void *theirs, size_t size, const char *type);
+
 /* open.c: opens a pool that takes the device over. If that fails, the device is closed. */
 int pp_pool_open_taking(const struct pinpool_device *device, const char *const *params,
                         pinpool_t **pool);
-/* The same, for a ring of the caller's, which may be bound to one thread. */
-int pp_pool_open_on_ring(const struct pinpool_device *device, pp_thread_test is_bound_thread,
-                         const char *const *params, pinpool_t **pool);
 /* Why released registrations do not stay pinned now, or NULL. It takes no lock. */
 const char *pp_pool_why_not_caching(const struct pp_pool *pool);
 
@@ -122,8 +125,8 @@ void pp_pool_drop_device(struct pp_pool *pool, bool close_it);
 void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
                         struct pp_cache_config *config);
 /* The value of mpool_<component>_<suffix>, or 0 if it is auto or the component has none such. */
-uint64_t pp_pool_component_number(const struct pp_pool *pool, const struct pp_mca *mca,
-                                  const char *suffix);
+uint64_t pp_mpool_number(const struct pp_mca *mca, const struct pinpool_component *component,
+                         const char *suffix);
 
 /* blocks.c */
 /* Checks the handle, and starts the monitors if mpi_leave_pinned has kept them off so far. */

@@ -8,60 +8,52 @@
 #include <errno.h>
 #include <string.h>
 
-/* Both structs start with their size. A caller built against other headers gets what both know,
-   and zeros for what only it knows. */
-static int copy_out(void *theirs, const void *ours, size_t our_size)
+int pp_check_struct(const void *theirs, size_t size, const char *type)
 {
-    const size_t largest = 4096;
-    size_t size = theirs ? *(const size_t *)theirs : 0;
-
-    if (size <= sizeof size || size > largest)
-        return pp_fail(-EINVAL, "the struct to fill in is NULL, or its struct_size is not set");
-    memset((char *)theirs + sizeof size, 0, size - sizeof size);
-    memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size,
-           PP_MIN(size, our_size) - sizeof size);
-    return 0;
+    if (theirs && *(const size_t *)theirs == size)
+        return 0;
+    return pp_fail(-EINVAL, "a struct %s is NULL, or its struct_size is not set to its sizeof, %zu",
+                   type, size);
 }
 
 int pinpool_get_stats(pinpool_t *pool, struct pinpool_stats *stats)
 {
     int error = pp_pool_check(pool);
 
-    if (error)
+    if (error || (error = PP_CHECK_STRUCT(stats, pinpool_stats)))
         return error;
     pp_monitor_deliver_queued(); /* so that the releases that have returned are counted */
-    struct pinpool_stats ours;
-    pp_cache_read_stats(pp_pool_of(pool)->cache, &ours);
-    return copy_out(stats, &ours, sizeof ours);
+    pp_cache_read_stats(pp_pool_of(pool)->cache, stats);
+    return 0;
 }
 
 int pinpool_get_info(const pinpool_t *handle, struct pinpool_info *info)
 {
     int error = pp_pool_check(handle);
 
-    if (error)
+    if (error || (error = PP_CHECK_STRUCT(info, pinpool_info)))
         return error;
     const struct pp_pool *pool = pp_pool_of(handle);
     pp_monitor_wait_for_gate();
     const char *why_not = pp_pool_why_not_caching(pool);
-    const struct pinpool_info ours = {.mpool = pool->resource->node.policy->base.name,
-                                      .pin = pool->pin_name,
-                                      .device = &pool->device,
-                                      .caching = !why_not,
-                                      .why_not_caching = why_not};
-    return copy_out(info, &ours, sizeof ours);
+    *info = (struct pinpool_info){.struct_size = sizeof *info,
+                                  .mpool = pool->resource->node.policy->base.name,
+                                  .pin = pool->pin_name,
+                                  .device = &pool->device,
+                                  .caching = !why_not,
+                                  .why_not_caching = why_not};
+    return 0;
 }
 
 int pinpool_get_monitor(const pinpool_t *pool, size_t index, struct pinpool_monitor_info *info)
 {
-    struct pinpool_monitor_info ours = {0};
     int error = pp_pool_check(pool);
 
-    if (error)
+    if (error || (error = PP_CHECK_STRUCT(info, pinpool_monitor_info)))
         return error;
-    if (!pp_monitor_describe(pp_pool_of(pool)->monitors, index, &ours.name, &ours.reason))
+    if (!pp_monitor_describe(pp_pool_of(pool)->monitors, index, &info->name, &info->reason))
         return pp_fail(-ENOENT, "there is no monitor number %zu", index);
-    return copy_out(info, &ours, sizeof ours);
+    return 0;
 }
 
 /* Counts index down through the table. */

@@ -7,20 +7,13 @@
 
 #include <errno.h>
 
-#undef pinpool_register
-#undef pinpool_find
-
-#define KNOWN_FLAGS \
-    (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_EXACT | PP_IRRELEVANT_TO_A_HIT | \
-     PP_FLAGS_THAT_NEED_A_PIN)
-
 int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
                          struct pp_request *request)
 {
     uintptr_t end;
 
-    if (flags & ~KNOWN_FLAGS)
-        return pp_fail(-EINVAL, "unknown flags 0x%x", flags & ~KNOWN_FLAGS);
+    if (flags & ~PP_KNOWN_FLAGS)
+        return pp_fail(-EINVAL, "unknown flags 0x%x", flags & ~PP_KNOWN_FLAGS);
     if ((flags & PINPOOL_EXACT) && (flags & PINPOOL_PERSIST))
         return pp_fail(-EINVAL,
                        "PINPOOL_PERSIST shares a registration, which PINPOOL_EXACT forbids");
@@ -34,16 +27,8 @@ int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
     return 0;
 }
 
-/* IBV_ACCESS_RELAXED_ORDERING lies among the device's bits. Matched like a right, it would let a
-   relaxed region serve a request for strict ordering. */
-#define VERBS_RELAXED_ORDERING (1U << 20)
-
 void pp_pool_adjust_request(const struct pp_pool *pool, struct pp_request *request)
 {
-    if (pool->is_on_verbs && (request->flags & VERBS_RELAXED_ORDERING)) {
-        request->flags = (request->flags & ~VERBS_RELAXED_ORDERING) | PINPOOL_RELAXED_ORDERING;
-        request->index_was_searched = false;
-    }
     /* The key then opens what ibv_reg_mr()'s would, and dies at the release. */
     if (pool->guards_keys && (request->flags & PP_REMOTE_RIGHTS))
         request->flags = (request->flags & ~PINPOOL_PERSIST) | PINPOOL_EXACT | PINPOOL_CACHE_BYPASS;
@@ -124,7 +109,7 @@ static PP_NOINLINE int find_exact(pinpool_t *pool, uintptr_t address, size_t len
     return search_for_exact(pool, address, length, flags, reg, view);
 }
 
-int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,
+int pinpool_register(pinpool_t *pool, const void *addr, size_t length, unsigned flags,
                      pinpool_reg_t **reg)
 {
     uintptr_t address = (uintptr_t)addr;
@@ -141,7 +126,8 @@ int pinpool_register(pinpool_t *pool, void *addr, size_t length, unsigned flags,
     return search_index(pool, address, length, flags, reg, view);
 }
 
-int pinpool_find(pinpool_t *pool, void *addr, size_t length, unsigned flags, pinpool_reg_t **reg)
+int pinpool_find(pinpool_t *pool, const void *addr, size_t length, unsigned flags,
+                 pinpool_reg_t **reg)
 {
     struct pp_request request = {0};
 

@@ -2,7 +2,7 @@
 /* The estimator's share, for a caller that limits some other cache with it and needs no pool. */
 #include "mca/budget/estimator.h"
 #include "mca/mpool/base/catalog.h"
-#include "mca/mpool/base/counterparts.h"
+#include "mca/mpool/base/pool.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
 #include "opal/util/thread.h"
@@ -10,8 +10,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define LARGEST_STRUCT 4096
 
 static uint64_t limit_or_none(const struct pp_ceiling *ceiling)
 {
@@ -75,12 +73,6 @@ static int take_estimate(const struct pp_mca *mca, const struct pinpool_device *
     return error;
 }
 
-static uint64_t limit_from(const struct pp_param_value *value)
-{
-    return value && value->number && value->number != PINPOOL_PARAM_AUTO ? value->number
-                                                                         : PINPOOL_UNLIMITED;
-}
-
 /* The parameters of the mpool component that an open would try first. */
 static void take_parameters(const struct pp_mca *mca, struct pinpool_share *share)
 {
@@ -88,44 +80,32 @@ static void take_parameters(const struct pp_mca *mca, struct pinpool_share *shar
 
     pp_mca_select(mca, "mpool", &pools);
     const struct pinpool_component *pool = pools.items[0];
-    const struct pp_param_value *print_stats = pp_mpool_param(mca, pool, "print_stats");
+    uint64_t bytes = pp_mpool_number(mca, pool, "rcache_size_limit");
+    uint64_t count = pp_mpool_number(mca, pool, "rcache_count_limit");
 
-    pp_warn_of_counterparts(mca, pool);
-    share->rcache_size_limit = limit_from(pp_mpool_param(mca, pool, "rcache_size_limit"));
-    share->rcache_count_limit = limit_from(pp_mpool_param(mca, pool, "rcache_count_limit"));
+    share->rcache_size_limit = bytes ? bytes : PINPOOL_UNLIMITED;
+    share->rcache_count_limit = count ? count : PINPOOL_UNLIMITED;
     share->cap_other_caches = pp_mca_number(mca, "mpool_base_cap_other_caches");
-    share->print_stats = print_stats && print_stats->number == true;
-}
-
-static int copy_limits(const struct pinpool_device *device, struct pinpool_device *copy)
-{
-    if (!device || device->struct_size < offsetof(struct pinpool_device, max_bytes) ||
-        device->struct_size > LARGEST_STRUCT)
-        return pp_fail(-EINVAL, "the device is NULL, or its struct_size is not set");
-    memcpy(copy, device, PP_MIN(device->struct_size, sizeof *copy));
-    if (copy->memlock > PINPOOL_MEMLOCK_PER_USER)
-        return pp_fail(-EINVAL, "the device's memlock is no enum pinpool_memlock");
-    return 0;
+    share->print_stats = pp_mpool_number(mca, pool, "print_stats");
 }
 
 int pinpool_get_share(const struct pinpool_device *device, const char *const *params,
                       struct pinpool_share *share)
 {
     PP_NO_CANCELLATION;
-    struct pinpool_device limits = {0};
+    struct pinpool_share ours = {.struct_size = sizeof ours};
     struct pp_mca *mca;
+    int error = PP_CHECK_STRUCT(share, pinpool_share);
 
-    if (!share || share->struct_size < sizeof *share || share->struct_size > LARGEST_STRUCT)
-        return pp_fail(-EINVAL, "the share to fill in is NULL, or its struct_size is not set");
-    int error = copy_limits(device, &limits);
-    if (error || (error = pp_mca_open(&pp_catalog, params, &mca)))
+    if (error || (error = PP_CHECK_STRUCT(device, pinpool_device)))
         return error;
-
-    struct pinpool_share ours = {.struct_size = share->struct_size};
-    error = take_estimate(mca, &limits, &ours);
+    if (device->memlock > PINPOOL_MEMLOCK_PER_USER)
+        return pp_fail(-EINVAL, "the device's memlock is no enum pinpool_memlock");
+    if ((error = pp_mca_open(&pp_catalog, params, &mca)))
+        return error;
+    error = take_estimate(mca, device, &ours);
     if (!error) {
         take_parameters(mca, &ours);
-        memset(share, 0, ours.struct_size);
         *share = ours;
     }
     pp_mca_close(mca);

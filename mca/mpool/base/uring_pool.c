@@ -8,8 +8,7 @@ int pinpool_uring_open(struct io_uring *ring, const char *const *params, pinpool
     struct pinpool_device device;
     int error = pp_uring_device_on(ring, &device);
 
-    return error ? error
-                 : pp_pool_open_on_ring(&device, pp_uring_thread_test(&device), params, pool);
+    return error ? error : pp_pool_open_taking(&device, params, pool);
 }
 
 int pinpool_uring_open_slots(struct io_uring *ring, unsigned first, unsigned count,
@@ -18,8 +17,7 @@ int pinpool_uring_open_slots(struct io_uring *ring, unsigned first, unsigned cou
     struct pinpool_device device;
     int error = pp_uring_device_on_slots(ring, first, count, &device);
 
-    return error ? error
-                 : pp_pool_open_on_ring(&device, pp_uring_thread_test(&device), params, pool);
+    return error ? error : pp_pool_open_taking(&device, params, pool);
 }
 
 struct io_uring *pinpool_uring_ring(const pinpool_t *pool)

@@ -5,10 +5,19 @@
 
 #include <infiniband/verbs.h>
 
-#define DMABUF_ACCESS \
-    (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
-     IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_RELAXED_ORDERING)
-#define KNOWN_ACCESS (DMABUF_ACCESS | IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB)
+#define SAME(ours, theirs) _Static_assert((ours) == (theirs), #ours " is " #theirs)
+
+SAME(PINPOOL_LOCAL_WRITE, IBV_ACCESS_LOCAL_WRITE);
+SAME(PINPOOL_REMOTE_WRITE, IBV_ACCESS_REMOTE_WRITE);
+SAME(PINPOOL_REMOTE_READ, IBV_ACCESS_REMOTE_READ);
+SAME(PINPOOL_REMOTE_ATOMIC, IBV_ACCESS_REMOTE_ATOMIC);
+SAME(PINPOOL_WINDOW_BINDING, IBV_ACCESS_MW_BIND);
+SAME(PINPOOL_ON_DEMAND, IBV_ACCESS_ON_DEMAND);
+SAME(PINPOOL_HUGE_PAGES, IBV_ACCESS_HUGETLB);
+SAME(PINPOOL_RELAXED_ORDERING, IBV_ACCESS_RELAXED_ORDERING);
+
+#define KNOWN_ACCESS (PP_KNOWN_FLAGS & ~PINPOOL_DEVICE_RIGHTS)
+#define DMABUF_ACCESS (KNOWN_ACCESS & ~(PINPOOL_WINDOW_BINDING | PINPOOL_HUGE_PAGES))
 
 int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t **pool)
 {
@@ -17,54 +26,38 @@ int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t *
     if (!pd)
         return pp_fail(-EINVAL, "pinpool_verbs_open needs a protection domain");
     int error = pp_verbs_device_on(pd, &device);
-    if (!error)
-        error = pp_pool_open_taking(&device, params, pool);
-    if (!error)
-        pp_pool_of(*pool)->is_on_verbs = true;
-    return error;
-}
-
-static unsigned flags_for(unsigned access)
-{
-    return (access & IBV_ACCESS_LOCAL_WRITE ? PINPOOL_LOCAL_WRITE : 0) |
-           (access & IBV_ACCESS_REMOTE_READ ? PINPOOL_REMOTE_READ : 0) |
-           (access & IBV_ACCESS_REMOTE_WRITE ? PINPOOL_REMOTE_WRITE : 0) |
-           (access & IBV_ACCESS_REMOTE_ATOMIC ? PINPOOL_REMOTE_ATOMIC : 0) |
-           (access & IBV_ACCESS_RELAXED_ORDERING ? PINPOOL_RELAXED_ORDERING : 0) |
-           (access & IBV_ACCESS_MW_BIND ? PINPOOL_WINDOW_BINDING : 0) |
-           (access & IBV_ACCESS_HUGETLB ? PINPOOL_HUGE_PAGES : 0);
+    return error ? error : pp_pool_open_taking(&device, params, pool);
 }
 
 static int unknown_access(unsigned access)
 {
     return pp_fail(-EINVAL, "a pool does not register with the IBV_ACCESS_ flags 0x%x",
-                   access & ~(unsigned)KNOWN_ACCESS);
+                   access & ~KNOWN_ACCESS);
 }
 
 int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length, unsigned ibv_access,
                            pinpool_reg_t **reg)
 {
-    if (ibv_access & ~(unsigned)KNOWN_ACCESS)
+    if (ibv_access & ~KNOWN_ACCESS)
         return unknown_access(ibv_access);
-    return pinpool_register(pool, addr, length, flags_for(ibv_access), reg);
+    return pinpool_register(pool, addr, length, ibv_access, reg);
 }
 
 int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset, size_t length,
                                   uint64_t iova, unsigned ibv_access, pinpool_reg_t **reg)
 {
-    if (ibv_access & ~(unsigned)DMABUF_ACCESS)
+    if (ibv_access & ~DMABUF_ACCESS)
         return pp_fail(-EINVAL, "a dma-buf is not registered with the IBV_ACCESS_ flags 0x%x",
-                       ibv_access & ~(unsigned)DMABUF_ACCESS);
-    return pinpool_register_dmabuf(pool, descriptor, offset, length, iova, flags_for(ibv_access),
-                                   reg);
+                       ibv_access & ~DMABUF_ACCESS);
+    return pinpool_register_dmabuf(pool, descriptor, offset, length, iova, ibv_access, reg);
 }
 
 int pinpool_verbs_submit(pinpool_channel_t *channel, const void *addr, size_t length,
                          unsigned ibv_access, void *context, pinpool_reg_t **reg)
 {
-    if (ibv_access & ~(unsigned)KNOWN_ACCESS)
+    if (ibv_access & ~KNOWN_ACCESS)
         return unknown_access(ibv_access);
-    return pinpool_submit(channel, addr, length, flags_for(ibv_access), context, reg);
+    return pinpool_submit(channel, addr, length, ibv_access, context, reg);
 }
 
 struct ibv_pd *pinpool_verbs_pd(const pinpool_t *pool)

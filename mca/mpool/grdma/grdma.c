@@ -15,12 +15,6 @@
 #define LONGEST_DEADLINE_MS (UINT64_C(24) * 3600 * 1000)
 
 static const struct pinpool_param params[] = {
-    {"mpool_grdma_rcache_size_limit", PINPOOL_PARAM_SIZE, "auto",
-     "The bytes that one pool may keep pinned; auto and 0 leave it to the ledger", NULL},
-    {"mpool_grdma_rcache_count_limit", PINPOOL_PARAM_COUNT, "auto",
-     "The registrations that one pool may keep; auto and 0 leave it to the ledger", NULL},
-    {"mpool_grdma_print_stats", PINPOOL_PARAM_BOOL, "false",
-     "Print the pool's counters when it is closed", NULL},
     {"mpool_grdma_deadline_ms", PINPOOL_PARAM_COUNT, "1000",
      "The milliseconds for which a request, or an open, waits for other processes", NULL},
     {PP_GRDMA_DIRECTORY_PARAM, PINPOOL_PARAM_STRING, "/dev/shm",

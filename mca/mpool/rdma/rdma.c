@@ -54,11 +54,12 @@ static void credit(void *context, struct pinpool_amount amount)
     pp_amount_subtract(&share->used, amount);
 }
 
+/* These serve grdma too, under either name; see pp_params_find(). */
 static const struct pinpool_param params[] = {
     {"mpool_rdma_rcache_size_limit", PINPOOL_PARAM_SIZE, "auto",
-     "The bytes that one pool may keep pinned; auto and 0 leave it to the share", NULL},
+     "The bytes that one pool may keep pinned; auto and 0 leave it to the budget", NULL},
     {"mpool_rdma_rcache_count_limit", PINPOOL_PARAM_COUNT, "auto",
-     "The registrations that one pool may keep; auto and 0 leave it to the share", NULL},
+     "The registrations that one pool may keep; auto and 0 leave it to the budget", NULL},
     {"mpool_rdma_print_stats", PINPOOL_PARAM_BOOL, "false",
      "Print the pool's counters when it is closed", NULL},
     {0},

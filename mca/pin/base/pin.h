@@ -10,8 +10,4 @@
    resources" becomes one that the pool evicts for; anything else is explained. */
 int pp_pin_failure(const char *call, int error);
 
-/* For a device that is bound to one thread: whether that is the calling thread. It is given the
-   device's context, and may run under a leaf lock. */
-typedef bool (*pp_thread_test)(void *context);
-
 #endif

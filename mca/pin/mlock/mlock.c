@@ -36,6 +36,7 @@ static int open_component(__attribute__((unused)) const struct pinpool_host *hos
         .deregister_mem = deregister_mem,
         .max_pool_registrations = pp_mappings_limit() / MAPPING_LIMIT_PER_RANGE,
         .memlock = PINPOOL_MEMLOCK_LOCKED,
+        .has_no_keys = 1,
     };
     return 0;
 }

@@ -36,7 +36,7 @@ static bool has_issuer(const struct uring *uring)
     return uring->issuer.ring;
 }
 
-static bool is_issuer(void *context)
+static int is_issuer(void *context)
 {
     return pp_issuer_is_caller(&((struct uring *)context)->issuer);
 }
@@ -192,6 +192,8 @@ static int describe(struct uring *uring, struct pinpool_device *device)
         .memlock = PINPOOL_MEMLOCK_PER_USER,
         .settle = settle,
         .close = close_device,
+        .has_no_keys = 1,
+        .is_own_thread = has_issuer(uring) ? is_issuer : NULL,
     };
     return 0;
 }
@@ -292,11 +294,6 @@ int pp_uring_device_on_slots(struct io_uring *ring, unsigned first, unsigned cou
                        "at most %u",
                        count, first, PP_URING_MAX_SLOTS);
     return open_on_callers_ring(&layout, device);
-}
-
-pp_thread_test pp_uring_thread_test(const struct pinpool_device *device)
-{
-    return has_issuer(device->context) ? is_issuer : NULL;
 }
 
 struct io_uring *pp_uring_ring_of(const struct pinpool_device *device)

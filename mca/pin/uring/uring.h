@@ -11,8 +11,6 @@
 int pp_uring_device_on(struct io_uring *ring, struct pinpool_device *device);
 int pp_uring_device_on_slots(struct io_uring *ring, unsigned first, unsigned count,
                              struct pinpool_device *device);
-/* For such a device; NULL if any thread may call its ring. */
-pp_thread_test pp_uring_thread_test(const struct pinpool_device *device);
 /* NULL for another kind of device. */
 struct io_uring *pp_uring_ring_of(const struct pinpool_device *device);
 

@@ -22,29 +22,17 @@ struct verbs {
     char name[sizeof "verbs." + IBV_SYSFS_NAME_MAX];
 };
 
-static int access_for(const struct verbs *verbs, unsigned rights)
+static int access_for(const struct verbs *verbs, unsigned flags)
 {
-    int access = 0;
+    unsigned access = flags & (PINPOOL_ALL_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_ON_DEMAND);
 
     /* Verbs refuse a remote right to write that comes without the local one. */
-    if (rights & (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC))
-        access |= IBV_ACCESS_LOCAL_WRITE;
-    if (rights & PINPOOL_REMOTE_READ)
-        access |= IBV_ACCESS_REMOTE_READ;
-    if (rights & PINPOOL_REMOTE_WRITE)
-        access |= IBV_ACCESS_REMOTE_WRITE;
+    if (access & (PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC))
+        access |= PINPOOL_LOCAL_WRITE;
     /* pinpool_alloc() asks for every right, and a device without atomics may refuse this one. */
-    if ((rights & PINPOOL_REMOTE_ATOMIC) && verbs->has_atomics)
-        access |= IBV_ACCESS_REMOTE_ATOMIC;
-    if (rights & PINPOOL_RELAXED_ORDERING)
-        access |= IBV_ACCESS_RELAXED_ORDERING;
-    if (rights & PINPOOL_WINDOW_BINDING)
-        access |= IBV_ACCESS_MW_BIND;
-    if (rights & PINPOOL_HUGE_PAGES)
-        access |= IBV_ACCESS_HUGETLB;
-    if (rights & PINPOOL_ON_DEMAND)
-        access |= IBV_ACCESS_ON_DEMAND;
-    return access;
+    if (!verbs->has_atomics)
+        access &= ~PINPOOL_REMOTE_ATOMIC;
+    return (int)access;
 }
 
 /* For a call that has just given no region. */
@@ -83,9 +71,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
         return error;
     /* No error, since a program may use them only to keep registrations apart. */
     if ((flags & PINPOOL_DEVICE_RIGHTS) && pp_first_warning_about("verbs device bits"))
-        pp_log(PINPOOL_LOG_WARNING,
-               "the device bits 0x%x mean nothing to %s; pinpool_verbs_register takes IBV_ACCESS_ "
-               "flags",
+        pp_log(PINPOOL_LOG_WARNING, "the device bits 0x%x mean nothing to %s",
                flags & PINPOOL_DEVICE_RIGHTS, verbs->name);
     /* Such a region follows a fork's copies, so libibverbs does not hide it from children. */
     if (flags & PINPOOL_ON_DEMAND)

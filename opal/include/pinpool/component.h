@@ -15,10 +15,9 @@
 extern "C" {
 #endif
 
-/* Stays 1, so that a component built for any release loads in every later one. The descriptors
-   pinpool_{pin,monitor,mpool}_component are frozen, and can grow only through an optional second
-   symbol. A component with another number is refused. */
-#define PINPOOL_COMPONENT_ABI 1U
+/* Rises whenever a struct or a flag of these headers changes. A component that was built with
+   another number is refused, and has to be built again. */
+#define PINPOOL_COMPONENT_ABI 2U
 
 /* The number of a parameter that is "auto", and of one that is "unlimited". */
 #define PINPOOL_PARAM_AUTO (UINT64_MAX - 1)
@@ -63,7 +62,7 @@ struct pinpool_component {
 
 struct pinpool_pin_component {
     struct pinpool_component base;
-    /* Fills in a device, zeroed but for its struct_size (0 from pinpool 0.1), whose strings must
+    /* Fills in a device, zeroed but for its struct_size, whose strings must
        last until its close callback; or says through host->fail why this way to pin is not usable
        here. */
     int (*open)(const struct pinpool_host *host, struct pinpool_device *device);

@@ -31,8 +31,6 @@ struct pinpool_token {
 #define PINPOOL_MEMORY_UNCACHED 0x2U
 /* A token is dear, so take one only when the same range misses again. */
 #define PINPOOL_MEMORY_CACHE_ON_RETURN 0x4U
-/* Tokens and checks can cost more than pinning again. Time them, and cache only while they pay. */
-#define PINPOOL_MEMORY_WEIGH_CHECK 0x8U
 
 /* The library fills in the first six fields and zeroes the rest, which are classify's answer. */
 struct pinpool_memory {

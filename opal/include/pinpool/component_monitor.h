@@ -20,7 +20,7 @@ enum pinpool_change {
     PINPOOL_CHANGE_DISCARD = 1, /* the pages go, but the mapping stays */
     PINPOOL_CHANGE_UNMAP = 2,   /* the calling thread is about to unmap the range */
     PINPOOL_CHANGE_NEW = 3,     /* the calling thread has just mapped it, where nothing was */
-    PINPOOL_CHANGE_MOVE = 6     /* the kernel is about to move its pages, which a pin prevents */
+    PINPOOL_CHANGE_MOVE = 4     /* the kernel is about to move its pages, which a pin prevents */
 };
 
 /* Where a monitor sends what it sees. It lasts as long as the process. No call allocates, takes a
@@ -29,9 +29,6 @@ struct pinpool_monitor_sink {
     /* From the thread that makes the change. Report a change that leaves the address mapped after
        it too, since another thread can pin the old pages in between. */
     void (*report)(uintptr_t start, uintptr_t end, enum pinpool_change change);
-
-    void (*unused[3])(void);
-
     /* The monitor may have missed changes, or may be about to. Before the next look-up, the library
        calls check, and retires all that relied on the monitor. */
     void (*doubt)(struct pinpool_monitor_sink *sink);
@@ -40,7 +37,7 @@ struct pinpool_monitor_sink {
 };
 
 /* Only start is required. start, stop and check run under a lock of the library's, so they must not
-   call dlopen, dlsym or their kin; a constructor can. */
+   call dlopen, dlsym or their kin; prepare can. */
 struct pinpool_monitor_component {
     struct pinpool_component base;
     /* Starts and tests the monitor, or says through host->fail why it does not work here. */
@@ -48,11 +45,12 @@ struct pinpool_monitor_component {
     void (*stop)(void);
     /* Called before a mapping is first cached. After a negative errno, it is not cached. */
     int (*watch)(uintptr_t start, uintptr_t end);
-    void (*unwatch)(uintptr_t start, uintptr_t end); /* never called */
-    /* Must be NULL. A monitor that hears of a change only afterwards cannot be used. */
-    int (*is_quiet)(void);
     /* Needed with doubt and review. NULL if the monitor works, or else why not. */
     const char *(*check)(void);
+    /* Runs with no lock held before each start and check, perhaps on several threads at once. */
+    void (*prepare)(void);
+    /* For a monitor that reports nothing itself: the one without which it is left out. */
+    const char *serves;
 };
 
 #ifdef __cplusplus

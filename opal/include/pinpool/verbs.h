@@ -15,16 +15,15 @@ struct ibv_pd;
 /* Opens a pool on the caller's protection domain, which must outlive it. */
 PINPOOL_API int pinpool_verbs_open(struct ibv_pd *pd, const char *const *params, pinpool_t **pool);
 
-/* pinpool_register() with IBV_ACCESS_ flags: the four rights, RELAXED_ORDERING, MW_BIND and
-   HUGETLB. A region with one of the last three never serves a request without it. Any other is
-   -EINVAL. */
+/* pinpool_register(), but any flag that the pool would not honour is -EINVAL. It takes the four
+   rights, IBV_ACCESS_RELAXED_ORDERING, MW_BIND and HUGETLB, and the pool's own flags. */
 PINPOOL_API int pinpool_verbs_register(pinpool_t *pool, const void *addr, size_t length,
                                        unsigned ibv_access, pinpool_reg_t **reg);
 /* pinpool_submit() with those same flags. */
 PINPOOL_API int pinpool_verbs_submit(pinpool_channel_t *channel, const void *addr, size_t length,
                                      unsigned ibv_access, void *context, pinpool_reg_t **reg);
 
-/* pinpool_register_dmabuf() with IBV_ACCESS_ flags: the four rights and RELAXED_ORDERING. */
+/* pinpool_register_dmabuf() likewise, without MW_BIND and HUGETLB. */
 PINPOOL_API int pinpool_verbs_register_dmabuf(pinpool_t *pool, int descriptor, uint64_t offset,
                                               size_t length, uint64_t iova, unsigned ibv_access,
                                               pinpool_reg_t **reg);

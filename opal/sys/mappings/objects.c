@@ -72,19 +72,3 @@ bool pp_runs_under_valgrind(void)
 {
     return under_valgrind;
 }
-
-static struct pp_loader_client *clients;
-
-void pp_loader_add_client(struct pp_loader_client *client)
-{
-    client->next = clients;
-    clients = client;
-}
-
-void pp_loader_consult(const char *client_name)
-{
-    for (const struct pp_loader_client *each = clients; each; each = each->next) {
-        if (strcmp(each->name, client_name) == 0)
-            each->consult();
-    }
-}

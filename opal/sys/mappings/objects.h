@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Questions to the dynamic loader, which must never be asked under a lock of ours. What cannot
- * change is asked by constructors. A monitor that needs more leaves a callback here, which runs
- * just before the lock is taken to start or retest that monitor.
+ * change is asked by constructors. A monitor that needs more asks in its prepare.
  */
 #ifndef PP_OPAL_SYS_MAPPINGS_OBJECTS_H
 #define PP_OPAL_SYS_MAPPINGS_OBJECTS_H
@@ -21,17 +20,7 @@ static inline bool pp_object_code_has(const struct pp_object_code *code, uintptr
     return code->start <= address && address < code->end;
 }
 
-struct pp_loader_client {
-    const char *name;
-    void (*consult)(void); /* may run on several threads at once */
-    struct pp_loader_client *next;
-};
-
-/* For constructors only. */
-void pp_loader_add_client(struct pp_loader_client *client);
-
-/* These three call the loader. */
-void pp_loader_consult(const char *client_name);
+/* These two call the loader. */
 /* Whether a shared object is loaded whose file name starts so. */
 bool pp_object_is_loaded(const char *prefix);
 /* Of the object that holds the address, in any segment. Empty if there is none. */

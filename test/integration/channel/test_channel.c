@@ -313,7 +313,7 @@ TEST(shared_memory_is_cached_and_checked_by_the_channels_threads)
 
     assert_int_equal(ftruncate(file, (off_t)page), 0);
     char *shared = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    open_both(PARAMS("kind_shared_weigh=false", "mpool_base_defer_unpin=true"));
+    open_both(PARAMS("mpool_base_defer_unpin=true"));
     for (int i = 0; i < 4; i++)
         assert_ok(pinpool_deregister(obtain(shared, page, 0)));
     assert_int_equal(fake.registered, 1);
@@ -329,7 +329,7 @@ TEST(shared_memory_that_is_pinned_ahead_is_kept_at_once)
 {
     char *shared = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
-    open_both(PARAMS("kind_shared_weigh=false", "mpool_base_defer_unpin=true"));
+    open_both(PARAMS("mpool_base_defer_unpin=true"));
     assert_int_equal(pinpool_submit(channel, shared, page, 0, NULL, NULL), -EINPROGRESS);
     assert_int_equal(collect().error, 0);
     assert_ok(pinpool_deregister(obtain(shared, page, 0)));
@@ -553,7 +553,7 @@ TEST(bad_input_is_refused)
     assert_int_equal(pinpool_channel_open(pool, &channel, NULL), -EINVAL);
     assert_int_equal(pinpool_submit(channel, buffer(0), 0, 0, NULL, &reg), -EINVAL);
     assert_int_equal(pinpool_submit(channel, buffer(0), SIZE_MAX, 0, NULL, &reg), -EINVAL);
-    assert_int_equal(pinpool_submit(channel, buffer(0), page, 0x8000, NULL, &reg), -EINVAL);
+    assert_int_equal(pinpool_submit(channel, buffer(0), page, 0x200, NULL, &reg), -EINVAL);
     assert_int_equal(pinpool_collect(channel, NULL), -EINVAL);
     assert_int_equal(pinpool_collect(channel, &(struct pinpool_completion){0}), -EINVAL);
     assert_contains(pinpool_last_error(), "struct_size");

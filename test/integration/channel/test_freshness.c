@@ -94,7 +94,7 @@ static void only_fresh_pages_are_handed_out(void **state)
 /* No monitor hears of this. The first requests are not cached, and the later ones are. */
 TEST(a_hole_that_is_punched_meanwhile_is_noticed)
 {
-    struct oracle *oracle = open_oracle("kind_shared_weigh=0");
+    struct oracle *oracle = open_oracle(NULL);
     int file = memfd_create("punched", MFD_CLOEXEC);
 
     assert_ok(ftruncate(file, LENGTH));

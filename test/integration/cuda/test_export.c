@@ -96,26 +96,6 @@ TEST(the_card_gets_the_address_if_either_side_lacks_dmabuf)
     assert_int_equal(warnings, 0);
 }
 
-TEST(export_can_be_turned_off)
-{
-    open_importing_pool(PARAMS("kind_cuda_export=none"));
-    use_a_granule(allocate(SORT_PLAIN, GRANULE));
-    assert_int_equal(card.imported, 0);
-}
-
-TEST(the_pcie_path_can_be_forced_and_its_refusal_is_reported)
-{
-    open_importing_pool(PARAMS("kind_cuda_export=pcie"));
-    use_a_granule(allocate(SORT_PLAIN, GRANULE));
-    assert_int_equal(card.imported, 1);
-    assert_int_equal(driver->export_flags, PP_CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE);
-    driver->cannot_export = true;
-    use_a_granule(allocate(SORT_PLAIN, GRANULE));
-    use_a_granule(allocate(SORT_PLAIN, GRANULE));
-    assert_int_equal(warnings, 1);
-    assert_contains(last_warning, "kind_cuda_export=pcie (error 801)");
-}
-
 TEST(no_descriptor_is_left_open)
 {
     pp_cu_address address = allocate(SORT_PLAIN, GRANULE);
@@ -154,8 +134,6 @@ int main(void)
         CUDA_TEST(a_small_allocation_is_exported_though_its_page_starts_in_freed_memory),
         CUDA_TEST(a_thread_without_a_context_exports_each_sort),
         CUDA_TEST(the_card_gets_the_address_if_either_side_lacks_dmabuf),
-        CUDA_TEST(export_can_be_turned_off),
-        CUDA_TEST(the_pcie_path_can_be_forced_and_its_refusal_is_reported),
         CUDA_TEST(no_descriptor_is_left_open),
         CUDA_TEST(the_sweep_lets_the_dmabuf_of_freed_memory_go),
     };

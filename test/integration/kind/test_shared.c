@@ -27,10 +27,9 @@
 static struct oracle *oracle;
 static int file = -1;
 
-/* Whether a check is quicker than a pin depends on the machine, so that question is turned off. */
 static void open_pool(const char *param)
 {
-    if (oracle_open(PARAMS("kind_shared_weigh=0", param), &oracle) != 0)
+    if (oracle_open(PARAMS(param), &oracle) != 0)
         skip_for_lack_of("io_uring");
 }
 
@@ -262,10 +261,9 @@ TEST(a_detached_segment_is_not_kept_alive)
     pinpool_reg_t *reg;
 
     assert_ok(shmctl(segment, IPC_RMID, NULL));
-    assert_ok(pinpool_open(NULL,
-                           PARAMS("pin=mlock", "mpi_leave_pinned=true", "kind_shared_weigh=0",
-                                  "mpool_base_device_calls=owner"),
-                           &pool));
+    assert_ok(pinpool_open(
+        NULL, PARAMS("pin=mlock", "mpi_leave_pinned=true", "mpool_base_device_calls=owner"),
+        &pool));
     for (int i = 0; i < MANY_SENDS; i++) {
         assert_ok(pinpool_register(pool, buffer + i % 2 * LENGTH / 2, PAGE, 0, &reg));
         assert_ok(pinpool_deregister(reg));

@@ -18,7 +18,7 @@ _Atomic unsigned changing_flags;
 struct oracle *open_oracle_or_exit(void)
 {
     struct oracle *oracle;
-    int error = oracle_open((const char *[]){"kind_shared_weigh=0", NULL}, &oracle);
+    int error = oracle_open(NULL, &oracle);
 
     if (error) {
         fprintf(stderr, "no pool on io_uring (%s): %s\n", strerror(-error), pinpool_last_error());

@@ -117,7 +117,6 @@ TEST(a_shared_window_is_cached_until_a_hole_is_punched)
     char *elsewhere = mremap(window, 0, BUFFER, MREMAP_MAYMOVE);
     int tries = 0;
 
-    host_set("kind_shared_weigh", "0");
     open_transport(NULL);
     while (!is_a_hit(window))
         assert_in_range(++tries, 1, 16);

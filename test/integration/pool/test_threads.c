@@ -62,36 +62,6 @@ TEST(any_thread_can_release_by_handle)
     assert_int_equal(fake.live, 1);
 }
 
-TEST(a_full_thread_index_costs_no_registration)
-{
-    open_pool(PARAMS("mpool_base_thread_index_limit=8"));
-    pinpool_reg_t *held = hold(buffer(0), page, 0);
-    for (size_t i = 0; i < 200; i++)
-        assert_int_equal(use(buffer(i % 100), page, 0), i % 100 + 1);
-    assert_ok(pinpool_deregister(held));
-}
-
-static void use_many_buffers(void)
-{
-    for (size_t i = 0; i < 20000; i++)
-        use(buffer(i), page, 0);
-}
-
-static void index_many_buffers(void)
-{
-    use_first_buffer();
-    uint64_t before = footprint_take(NULL).virtual_bytes;
-    use_many_buffers();
-    assert_in_range(footprint_take(NULL).virtual_bytes, before, before + 16 * page);
-}
-
-TEST(the_limit_bounds_what_a_thread_keeps)
-{
-    open_pool(PARAMS("mpool_base_thread_index_limit=100"));
-    use_many_buffers();
-    on_another_thread(index_many_buffers);
-}
-
 static void be_slow(struct fake_device *device)
 {
     (void)device;
@@ -269,24 +239,15 @@ TEST(many_hits_are_older_than_another_threads_later_misses)
     assert_ptr_equal(fake.last_deregistered, buffer(0));
 }
 
-TEST(a_thread_index_limit_of_zero_still_serves)
-{
-    open_pool(PARAMS("mpool_base_thread_index_limit=0"));
-    assert_int_equal(use(buffer(0), page, 0), use(buffer(0), page, 0));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         POOL_TEST(a_thread_is_not_cancelled_inside_a_call),
         POOL_TEST(no_flush_succeeds_while_another_retries_a_failed_deregistration),
         POOL_TEST(many_hits_are_older_than_another_threads_later_misses),
-        POOL_TEST(a_thread_index_limit_of_zero_still_serves),
         POOL_TEST(a_registration_and_its_age_outlive_the_thread_that_used_it),
         POOL_TEST(a_reference_outlives_the_thread_that_took_it),
         POOL_TEST(any_thread_can_release_by_handle),
-        POOL_TEST(a_full_thread_index_costs_no_registration),
-        POOL_TEST(the_limit_bounds_what_a_thread_keeps),
         POOL_TEST(threads_that_miss_one_buffer_together_pin_it_once),
         POOL_TEST(a_request_and_a_flush_wait_for_an_unpin_that_is_under_way),
         POOL_TEST(a_child_abandons_its_parents_pools_and_may_open_its_own),

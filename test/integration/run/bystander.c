@@ -45,7 +45,7 @@ int main(void)
     printf("munmap starts with %02x%02x%02x%02x%02x\n", code[0], code[1], code[2], code[3],
            code[4]);
     printf("libibverbs=%d libpinpool=%d\n", !!dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD),
-           !!dlopen("libpinpool.so.0", RTLD_LAZY | RTLD_NOLOAD));
+           !!dlopen("libpinpool.so.1", RTLD_LAZY | RTLD_NOLOAD));
     printf("puts is in %s\n", home_of(dlsym(RTLD_NEXT, "puts")));
     void *libc = dlopen("libc.so.6", RTLD_LAZY);
     printf("libc's ibv_reg_mr is %s", home_of(dlsym(libc, "ibv_reg_mr")));

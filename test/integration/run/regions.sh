@@ -63,7 +63,6 @@ check "regions with remote rights are not kept by default" \
 check "but are under --cache all" registers "$few" "$run" --cache all "$here/linked" called both
 
 # Otherwise a timing would decide whether shared memory is kept.
-export PINPOOL_MCA_kind_shared_weigh=false
 check "what a program notices without pinpool-run" env RDMAV_FORK_SAFE=1 "$here/notice" none
 for cache in none local all; do
     check "what it notices under --cache $cache" \

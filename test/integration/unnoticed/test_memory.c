@@ -63,7 +63,7 @@ static void holes_behind_a_sliding_window_stay_holes(void)
     int file;
     char *log = map(16 * MIB, &file);
 
-    open_pool("kind_shared_weigh=0");
+    open_pool(NULL);
     for (size_t at = 0; at + WINDOW <= 16 * MIB; at += step) {
         send_from(log + at, WINDOW, OFTEN_ENOUGH_FOR_SHARED_MEMORY);
         punch(file, at, step);
@@ -83,7 +83,7 @@ static void punched_pages_are_given_back(void)
     int file;
     char *log = map(16 * MIB, &file);
 
-    open_pool("kind_shared_weigh=0");
+    open_pool(NULL);
     for (size_t at = 0; at < 16 * MIB; at += WINDOW) {
         send_from(log + at, WINDOW, OFTEN_ENOUGH_FOR_SHARED_MEMORY);
         punch(file, at, WINDOW);
@@ -94,7 +94,7 @@ static void punched_pages_are_given_back(void)
 
 static void an_unmapped_file_can_be_sealed(void)
 {
-    open_pool("kind_shared_weigh=0");
+    open_pool(NULL);
     /* Often, so that the unmap sometimes finds the library's thread at work. */
     for (int i = 0; i < 500; i++) {
         int file;

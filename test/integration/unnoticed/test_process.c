@@ -80,7 +80,7 @@ static void after_the_open_no_thread_starts_and_no_file_opens(void)
     char *private = map(6 * MIB, NULL);
 
     assert_ok(become_unprivileged(8 * MIB));
-    open_pool("kind_shared_weigh=0");
+    open_pool(NULL);
     forbid((const int[]){SYS_clone, SYS_clone3, SYS_openat, -1});
     send_from(shared, LENGTH, 8);
     assert_int_equal(stats().hits > 0, caches);

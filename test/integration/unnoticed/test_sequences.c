@@ -134,7 +134,6 @@ static void every_result_and_every_byte_agree(void)
     char budget[64];
 
     (void)snprintf(budget, sizeof budget, "mpool_base_max_registered=%zu", BUDGET_PAGES * PAGE);
-    setenv("PINPOOL_MCA_kind_shared_weigh", "0", 1);
     open_pool(budget);
     file = memfd_create("sequences", MFD_CLOEXEC);
     assert_ok(ftruncate(file, (off_t)(PAGES * PAGE)) || map_at(arena, PAGES * PAGE, false));

@@ -11,7 +11,7 @@
 
 #include <stdlib.h>
 
-#define DOMAIN_SHIFT 16 /* a domain's number goes into PINPOOL_DEVICE_RIGHTS */
+#define DOMAIN_SHIFT 21 /* a domain's number goes into PINPOOL_DEVICE_RIGHTS */
 
 /* The model's handle. */
 struct modelled {
@@ -46,7 +46,7 @@ static int pretend_to_pin(void *context, void *base, size_t length, unsigned fla
     struct modelled *region = handle;
     (void)context;
 
-    region->access = pp_run_access_for(flags);
+    region->access = flags & PP_RUN_ACCESS;
     count(pp_meter_add, region->access, pp_bytes_pinned_by(base, length));
     return 0;
 }
@@ -68,7 +68,6 @@ static pinpool_t *get_model(void)
                                          "mpool_base_device_calls=any",
                                          "mpool_base_publish=false",
                                          "mpool_base_trusted_peers=true",
-                                         "kind_shared_weigh=false", /* its pins cost nothing */
                                          NULL};
     static const struct pinpool_device device = {.struct_size = sizeof device,
                                                  .name = "forecast",
@@ -109,7 +108,7 @@ static void note_why_not_caching(pinpool_t *pool)
 static pinpool_reg_t *ask_model(const struct ibv_pd *pd, void *addr, size_t length, unsigned access)
 {
     pinpool_t *pool = addr && pp_run_keeps(PP_RUN_ALL, access) ? get_model() : NULL;
-    unsigned flags = pp_run_flags_for(access) | number_of(pd) << DOMAIN_SHIFT;
+    unsigned flags = PINPOOL_EXACT | access | number_of(pd) << DOMAIN_SHIFT;
     pinpool_reg_t *reg;
 
     if (!pool || pp_real.pinpool_register(pool, addr, length, flags, &reg) != 0)

@@ -10,16 +10,6 @@
 struct pp_tags pp_run_regions;
 struct pp_meter pp_run_registered;
 
-unsigned pp_run_access_for(unsigned flags)
-{
-    return (flags & PINPOOL_LOCAL_WRITE ? IBV_ACCESS_LOCAL_WRITE : 0) |
-           (flags & PINPOOL_REMOTE_READ ? IBV_ACCESS_REMOTE_READ : 0) |
-           (flags & PINPOOL_REMOTE_WRITE ? IBV_ACCESS_REMOTE_WRITE : 0) |
-           (flags & PINPOOL_REMOTE_ATOMIC ? IBV_ACCESS_REMOTE_ATOMIC : 0) |
-           (flags & PINPOOL_HUGE_PAGES ? IBV_ACCESS_HUGETLB : 0) |
-           (flags & PINPOOL_RELAXED_ORDERING ? IBV_ACCESS_RELAXED_ORDERING : 0);
-}
-
 /* The newest call comes first, since the real older ones call it by name, and would find ours. */
 struct ibv_mr *pp_run_call_device(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
                                   unsigned access)
@@ -43,7 +33,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
     errno = 0;
     cached->domain = domain;
     cached->mr =
-        pp_run_call_device(domain->pd, base, length, (uintptr_t)base, pp_run_access_for(flags));
+        pp_run_call_device(domain->pd, base, length, (uintptr_t)base, flags & PP_RUN_ACCESS);
     if (!cached->mr)
         return errno ? -errno : -EIO;
     errno = programs_errno;

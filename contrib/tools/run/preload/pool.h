@@ -36,17 +36,8 @@ static inline struct pp_run_cached *pp_run_cached_in(uintptr_t tag)
     return tag & PP_RUN_PASSED ? NULL : (struct pp_run_cached *)tag;
 }
 
-static inline unsigned pp_run_flags_for(unsigned access)
-{
-    return PINPOOL_EXACT | (access & IBV_ACCESS_LOCAL_WRITE ? PINPOOL_LOCAL_WRITE : 0) |
-           (access & IBV_ACCESS_REMOTE_READ ? PINPOOL_REMOTE_READ : 0) |
-           (access & IBV_ACCESS_REMOTE_WRITE ? PINPOOL_REMOTE_WRITE : 0) |
-           (access & IBV_ACCESS_REMOTE_ATOMIC ? PINPOOL_REMOTE_ATOMIC : 0) |
-           (access & IBV_ACCESS_HUGETLB ? PINPOOL_HUGE_PAGES : 0) |
-           (access & IBV_ACCESS_RELAXED_ORDERING ? PINPOOL_RELAXED_ORDERING : 0);
-}
-
-unsigned pp_run_access_for(unsigned flags);
+/* The flags that a pool shares with verbs. */
+#define PP_RUN_ACCESS (PINPOOL_ALL_RIGHTS | PINPOOL_ALL_ATTRIBUTES)
 
 /* The real ibv_reg_mr_iova2(), or what an older libibverbs has for it. */
 struct ibv_mr *pp_run_call_device(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,

@@ -115,7 +115,7 @@ INLINE struct ibv_mr *take_from(pinpool_t *pool, const struct request *request)
 {
     pinpool_reg_t *reg;
     int error = pp_real.pinpool_register(pool, request->addr, request->length,
-                                         pp_run_flags_for(request->access), &reg);
+                                         PINPOOL_EXACT | request->access, &reg);
 
     if (PP_RARELY(error))
         return after_pool_failed(request->pd, request->addr, request->length, request->access,
