@@ -47,7 +47,7 @@ PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1], [],
     [AC_MSG_ERROR([libevent 2.1 or later is required (Debian: libevent-dev)])])
 PP_OPTIONAL_PACKAGE([verbs], [VERBS], [libibverbs], [libibverbs-dev])
 PP_OPTIONAL_PACKAGE([rdmacm], [RDMACM], [librdmacm], [librdmacm-dev])
-PP_OPTIONAL_PACKAGE([uring], [URING], [liburing >= 2.1], [liburing-dev])
+PP_OPTIONAL_PACKAGE([uring], [URING], [liburing >= 2.3], [liburing-dev])
 PP_OPTIONAL_PACKAGE([hwloc], [HWLOC], [hwloc >= 2.0], [libhwloc-dev])
 PP_OPTIONAL_PACKAGE([jansson], [JANSSON], [jansson], [libjansson-dev])
 PP_OPTIONAL_PACKAGE([cmocka], [CMOCKA], [cmocka], [libcmocka-dev])

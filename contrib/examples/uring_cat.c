@@ -14,11 +14,7 @@
 
 enum { BUFFER_SIZE = 256 * 1024 };
 
-#ifdef IORING_SETUP_DEFER_TASKRUN /* from liburing 2.3 */
 #define RING_FLAGS (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN)
-#else
-#define RING_FLAGS 0
-#endif
 
 static void fail(const char *reason)
 {

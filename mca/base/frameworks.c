@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/base/frameworks.h"
+#include "mca/base/internal.h"
 
 #include "opal/util/compiler.h"
 

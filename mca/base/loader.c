@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/base/loader.h"
+#include "mca/base/internal.h"
 
-#include "mca/base/params.h"
-#include "mca/base/sources.h"
 #include "mca/base/warn_once.h"
 #include "opal/util/log.h"
 

@@ -9,11 +9,7 @@
  */
 #include "mca/base/mca.h"
 
-#include "mca/base/components.h"
-#include "mca/base/loader.h"
-#include "mca/base/params.h"
-#include "mca/base/select.h"
-#include "mca/base/sources.h"
+#include "mca/base/internal.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/base/params.h"
+#include "mca/base/internal.h"
 
 #include "mca/base/warn_once.h"
 #include "opal/util/compiler.h"
@@ -157,46 +157,20 @@ int pp_param_set(struct pp_param_value *value, const struct pp_setting *setting)
     return 0;
 }
 
-static const char *nearest_name(const struct pp_params *params, struct pp_guess guess)
-{
-    for (size_t i = 0; i < params->count; i++)
-        pp_guess_offer(&guess, params->values[i].param->name);
-    return guess.best;
-}
-
-/* For a name that was typed without its prefix, such as "leave_pinned" or "reserve". */
-static const char *name_ending_in(const struct pp_params *params, struct pp_span typed)
-{
-    for (size_t i = 0; i < params->count; i++) {
-        const char *name = params->values[i].param->name;
-        for (const char *cut = strchr(name, '_'); cut; cut = strchr(cut + 1, '_'))
-            if (pp_span_is_word(typed, cut + 1))
-                return name;
-    }
-    return NULL;
-}
-
-/* An unknown OMPI_MCA_ name is usually one of Open MPI's own, and some of those resemble ours:
-   "pml" is two edits from "pin". So only a long name within two edits of ours counts as misspelt.
- */
-static const char *obvious_slip(const struct pp_params *params, struct pp_span typed)
-{
-    struct pp_guess guess = {.typed = typed, .max_edits = 2};
-
-    return typed.length >= 12 ? nearest_name(params, guess) : NULL;
-}
-
 void pp_params_warn_of_unknown(const struct pp_params *params, const struct pp_setting *setting)
 {
     struct pp_span typed = pp_span_of(setting->name);
-    const char *meant = setting->shared ? obvious_slip(params, typed) : NULL;
+    struct pp_guess guess = pp_guess_start(typed);
 
+    /* An unknown OMPI_MCA_ name is usually one of Open MPI's own, and some of those resemble ours:
+       "pml" is two edits from "pin". So only a long name within two edits counts as misspelt. */
+    if (setting->shared)
+        guess.max_edits = typed.length >= 12 ? 2 : 0;
+    for (size_t i = 0; i < params->count; i++)
+        pp_guess_offer(&guess, params->values[i].param->name);
+    const char *meant = guess.best;
     if ((setting->shared && !meant) || !pp_first_warning_about(setting->name))
         return;
-    if (!meant)
-        meant = name_ending_in(params, typed);
-    if (!meant)
-        meant = nearest_name(params, pp_guess_start(typed));
     if (meant)
         pp_log(PINPOOL_LOG_WARNING,
                "ignoring the unknown parameter %.*s (from %s): did you mean %s?", PP_SPAN(typed),

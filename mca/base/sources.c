@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/base/sources.h"
+#include "mca/base/internal.h"
 
-#include "mca/base/param_file.h"
 #include "mca/base/warn_once.h"
 #include "opal/util/log.h"
 

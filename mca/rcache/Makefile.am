@@ -1,42 +1,20 @@
 libinternal_la_SOURCES += \
-	%D%/acquire.c \
-	%D%/attempts.c \
 	%D%/cache.c \
-	%D%/charge.c \
-	%D%/check.c \
-	%D%/check.h \
-	%D%/claimed.c \
-	%D%/clock.c \
-	%D%/clock.h \
+	%D%/checked.c \
 	%D%/counters.h \
-	%D%/device.c \
-	%D%/engine.c \
-	%D%/engine.h \
+	%D%/cycles.c \
 	%D%/entry.c \
 	%D%/entry.h \
-	%D%/evict.c \
 	%D%/fork.c \
+	%D%/hit.h \
+	%D%/internal.h \
 	%D%/invalidate.c \
-	%D%/kind_budget.c \
-	%D%/lease.h \
-	%D%/lease_index.c \
-	%D%/lease_index.h \
-	%D%/lookup.c \
 	%D%/merge.c \
-	%D%/miss.h \
+	%D%/miss.c \
+	%D%/mutex.c \
 	%D%/pin.c \
-	%D%/posted.c \
 	%D%/rcache.h \
-	%D%/readings.c \
-	%D%/reclaim.c \
 	%D%/release.c \
-	%D%/repeats.c \
-	%D%/returns.c \
 	%D%/room.c \
-	%D%/steps.c \
-	%D%/sweep.c \
-	%D%/tripwire.c \
-	%D%/tripwire.h \
-	%D%/unpin.c \
 	%D%/view.c \
-	%D%/view.h
+	%D%/worker.c

@@ -41,7 +41,7 @@ struct pp_counters {
     int64_t refused_errno; /* the device's, positive; 0 if it was the budget that refused */
 
     /* How much the cache would have had to hold to keep what it evicted and then needed again.
-       0 until that has happened. See returns.c. */
+       0 until that has happened. See cycles.c. */
     uint64_t needed_bytes;
     uint64_t needed_registrations;
 };

@@ -5,7 +5,7 @@
  * pp_entry_change() takes an event, finds the next state, and moves the entry from the old state's
  * containers to the new one's. It is also the only place that counts what happens to entries.
  */
-#include "mca/rcache/engine.h"
+#include "mca/rcache/internal.h"
 #include "opal/util/thread.h"
 
 /* By this long after a revocation, a release that crossed with it has left the store buffer. */

@@ -3,8 +3,8 @@
 #ifndef PP_MCA_RCACHE_ENTRY_H
 #define PP_MCA_RCACHE_ENTRY_H
 
+#include "mca/rcache/hit.h"
 #include "mca/rcache/rcache.h"
-#include "mca/rcache/view.h"
 #include "opal/util/interval_tree.h"
 
 /* A flag of entries and of the library's own requests: this is a chunk of the allocator. */
@@ -159,6 +159,69 @@ static inline pinpool_reg_t *pp_view_lease_on(const struct pp_view *view, struct
                                          entry->flags & PP_ATTRIBUTES, pp_entry_handle(entry)};
 
     return pp_index_find(&view->index, query, pp_lease_has_handle);
+}
+
+/*
+ * Checked entries: those of memory that a kind has claimed (<pinpool/component_kind.h>).
+ *
+ * Such an entry has the flag PP_CHECKED, and a struct pp_check in front of it. The flag counts as
+ * an attribute that no request has, so a thread's own index never serves one. Their hits go through
+ * the tree, and then ask the kind with no lock held. Hits on private memory pay nothing for this.
+ */
+
+/* What the process has registered of one kind under one budget number, such as on one GPU. */
+struct pp_kind_budget {
+    const struct pinpool_component *component;
+    uint64_t number;
+    struct pinpool_amount limit;
+    struct pinpool_amount used; /* a budget without any is free for another use */
+    struct pp_link checks;      /* the next to be considered for eviction first */
+};
+
+/* Under the mutex. A holder of the entry may read kind, token and shift without it. */
+struct pp_check {
+    _Alignas(16) struct pp_link in_budget;
+    /* In its cache's list of those to sweep, or, once dead, in the engine's list of tokens to drop.
+       next is NULL while it is in neither. */
+    struct pp_link queued;
+    struct pp_cache *cache;
+    const struct pp_kind *kind;
+    struct pp_kind_budget *budget;
+    struct pinpool_token token;
+    uint64_t bytes;      /* charged to the budget */
+    uint64_t serial;     /* 0 once the entry is freed */
+    uint64_t next_sweep; /* a time */
+    uint64_t repeat_key; /* see repeats.c; 0 if the kind caches at the first miss */
+
+    /* For a buffer that was named by a descriptor, which is good only during the miss. */
+    int descriptor; /* otherwise -1 */
+    uint64_t offset;
+    uint64_t identity;
+    uint64_t shift; /* as in struct pp_claim */
+
+    uint64_t hits;
+    unsigned idle_sweeps; /* since its last hit */
+    bool stamped;
+    bool token_is_dying; /* it is in the engine's list */
+    bool was_hit_lately; /* since its last turn for eviction */
+};
+
+static inline struct pp_check *pp_check_of(const struct pp_entry *entry)
+{
+    return (struct pp_check *)entry - 1;
+}
+
+static inline struct pp_entry *pp_entry_of_check(struct pp_check *check)
+{
+    return (struct pp_entry *)(check + 1);
+}
+
+/* The address under which the device knows the entry. */
+static inline void *pp_entry_device_base(const struct pp_entry *entry)
+{
+    uint64_t shift = PP_UNLIKELY(entry->flags & PP_CHECKED) ? pp_check_of(entry)->shift : 0;
+
+    return (void *)(uintptr_t)(entry->range.start + entry->head + shift);
 }
 
 /* The rest is called under the mutex, and never releases it. */

@@ -7,7 +7,7 @@
  * It is emptied altogether, and keeps nothing new until the fork is over. What the program still
  * holds fares as it would without us, and goes at its release.
  */
-#include "mca/rcache/engine.h"
+#include "mca/rcache/internal.h"
 #include "opal/sys/mappings/mappings.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/thread.h"

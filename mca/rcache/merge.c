@@ -10,7 +10,7 @@
  *
  * The merged range is the union of ranges that the program named, all with the same rights.
  */
-#include "mca/rcache/miss.h"
+#include "mca/rcache/internal.h"
 
 /* Costs are counted in KiB pinned. A call to a typical adapter costs as much as this many: 16 us,
    at 0.06 ns a byte. */

@@ -1,4 +1,168 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* Calling the device, to unpin and to pin. */
+#include "mca/rcache/internal.h"
+#include "opal/util/log.h"
+#include "opal/util/thread.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Giving pins back to the device. An amount is credited only once the device really has it. */
+
+static void credit(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    pp_limits_credit(cache->config.limits, amount);
+    pp_amount_add(&pp_cache_account(cache, PP_TIER_PROCESS)->unpinned, amount);
+    pp_amount_add(&pp_cache_account(cache, PP_TIER_NODE)->unpinned, amount);
+}
+
+/* What a device gives back late is still on its way back, although its entries are gone. */
+static void owe(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    pp_amount_add(&cache->unsettled, amount);
+    for (int tier = PP_TIER_PROCESS; tier < PP_TIERS; tier++)
+        pp_amount_add(&pp_cache_account(cache, tier)->dying, amount);
+}
+
+void pp_cache_forget_debt(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    for (int tier = PP_TIER_PROCESS; tier < PP_TIERS; tier++)
+        pp_amount_subtract(&pp_cache_account(cache, tier)->dying, amount);
+}
+
+static bool counts_as_unpinned(const struct pinpool_device *driver, int result)
+{
+    return result == 0 || (result == -EINPROGRESS && driver->settle);
+}
+
+static int call_deregister(struct pp_cache *cache, struct pp_entry *entry)
+{
+    const struct pinpool_device *driver = cache->config.driver;
+    bool never_failed = !cache->config.counters->failed_deregistrations;
+    uint64_t started = pp_stopwatch_start(&cache->unpinning);
+    struct pp_call call;
+    struct pp_dropping token;
+
+    pp_entry_take_token(entry, &token);
+    pp_call_begin(cache, &call);
+    pp_token_drop(&token);
+    int result = driver->deregister_mem(driver->context, pp_entry_device_base(entry),
+                                        pp_entry_length(entry), pp_entry_handle(entry));
+    pp_fork_unhide(cache, entry);
+    if (never_failed && !counts_as_unpinned(driver, result))
+        pp_log(PINPOOL_LOG_WARNING,
+               "device %s failed to deregister memory (%s); it still counts as pinned, and will be "
+               "tried again",
+               driver->name, strerror(result < 0 ? -result : result));
+    pp_call_end(&call);
+    pp_stopwatch_stop(&cache->unpinning, started, &cache->config.counters->unpin_ns);
+    return result;
+}
+
+/* The one place that deregisters. */
+static bool unpin(struct pp_cache *cache, struct pp_entry *entry)
+{
+    struct pinpool_amount amount = pp_entry_amount(entry);
+
+    pp_entry_change(cache, entry, PP_UNPIN_BEGUN);
+    int result = call_deregister(cache, entry);
+    bool unpinned = counts_as_unpinned(cache->config.driver, result);
+
+    pp_entry_change(cache, entry, unpinned ? PP_UNPIN_SUCCEEDED : PP_UNPIN_FAILED);
+    if (result == 0) {
+        credit(cache, amount);
+        return true;
+    }
+    if (unpinned) {
+        owe(cache, amount);
+        cache->refunds_late = true;
+    } else {
+        cache->stuck_error = result < 0 ? result : -result;
+    }
+    pp_work_request(cache);
+    return unpinned;
+}
+
+void pp_cache_forget_dead(struct pp_cache *cache)
+{
+    while (pp_cache_has_dead(cache)) {
+        struct pp_entry *entry = pp_entry_of_link(cache->dead.next);
+        struct pp_dropping token;
+
+        pp_entry_take_token(entry, &token);
+        pp_entry_change(cache, entry, PP_UNPIN_BEGUN);
+        pp_entry_change(cache, entry, PP_UNPIN_SUCCEEDED);
+        pp_token_drop_unlocked(&token);
+    }
+}
+
+bool pp_cache_unpin(struct pp_cache *cache, size_t count)
+{
+    bool any = pp_cache_has_dead(cache);
+
+    if (any && pp_cache_is_bound_elsewhere(cache)) {
+        pp_work_request(cache);
+        return false;
+    }
+    for (; count && pp_cache_has_dead(cache); count--)
+        unpin(cache, pp_entry_of_link(cache->dead.previous));
+    return any;
+}
+
+void pp_cache_unpin_oldest(struct pp_cache *cache)
+{
+    if (pp_cache_is_bound_elsewhere(cache))
+        pp_work_request(cache);
+    else
+        unpin(cache, pp_entry_of_link(cache->dead.next));
+}
+
+bool pp_cache_retry_stuck(struct pp_cache *cache)
+{
+    bool any = false;
+
+    if (cache->retrying || pp_list_is_empty(&cache->stuck) || pp_cache_is_bound_elsewhere(cache))
+        return false;
+    /* Only this thread takes entries out now, and one that fails again goes to the end. */
+    const struct pp_link *last = cache->stuck.previous;
+    cache->retrying = true;
+    for (bool done = false; !done;) {
+        done = cache->stuck.next == last;
+        any |= unpin(cache, pp_entry_of_link(cache->stuck.next));
+    }
+    cache->retrying = false;
+    return any;
+}
+
+bool pp_cache_settle(struct pp_cache *cache)
+{
+    const struct pinpool_device *driver = cache->config.driver;
+    struct pinpool_amount owed = cache->unsettled;
+    struct pp_call call;
+
+    if (!driver->settle)
+        return false;
+    cache->unsettled = (struct pinpool_amount){0};
+    pp_call_begin(cache, &call);
+    int error = driver->settle(driver->context);
+    pp_call_end(&call);
+    cache->settle_failed = error && owed.objects;
+    if (error) {
+        pp_amount_add(&cache->unsettled, owed);
+        pp_work_request(cache);
+    } else if (owed.objects) {
+        pp_cache_forget_debt(cache, owed);
+        credit(cache, owed);
+    }
+    return !error;
+}
+
+bool pp_cache_settle_if_owed(struct pp_cache *cache)
+{
+    return cache->unsettled.objects && pp_cache_settle(cache);
+}
+
 /*
  * Calling the device to pin, and what follows if it refuses although the budget had room.
  *
@@ -18,13 +182,6 @@
  * In case the program repeats its bad request, the experiments stop once a quarter of the entries
  * has gone, until a pin has succeeded again.
  */
-#include "mca/rcache/miss.h"
-#include "opal/util/log.h"
-#include "opal/util/thread.h"
-
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
 
 #define FLAGS_FOR_THE_DEVICE (PP_RIGHTS | PINPOOL_ALL_ATTRIBUTES | PINPOOL_ON_DEMAND)
 #define WRITE_RIGHTS (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
@@ -135,7 +292,7 @@ static PP_NOINLINE int register_checked(const struct pinpool_device *driver, str
 }
 
 /* The one place that registers. The caller's own call on the pool keeps the cache open. */
-static int call_driver(struct pp_cache *cache, struct pp_entry *entry)
+static int call_register(struct pp_cache *cache, struct pp_entry *entry)
 {
     const struct pinpool_device *driver = cache->config.driver;
     uint64_t started = pp_stopwatch_start(&cache->pinning);
@@ -166,7 +323,7 @@ static bool device_takes(struct pp_miss *miss, uintptr_t start, size_t length)
     struct pinpool_amount amount = pp_entry_amount(probe);
 
     pp_limits_charge(cache->config.limits, amount, PP_DEPTH_ANY, &unused);
-    if (call_driver(cache, probe) != 0) {
+    if (call_register(cache, probe) != 0) {
         pp_limits_credit(cache->config.limits, amount);
         pp_entry_change(cache, probe, PP_PIN_FAILED);
         return false;
@@ -211,7 +368,7 @@ static int evict_for_the_whole_range(struct pp_miss *miss, int error, bool *full
     uint64_t quarter = PP_MIN(amount.bytes, PP_MAX(search.account->pinned.bytes / 4, pp_page_size));
 
     if (pp_search_free(&search, (struct pinpool_amount){quarter, 1}))
-        error = call_driver(cache, miss->entry);
+        error = call_register(cache, miss->entry);
     *full = !error;
     if (!pp_error_may_mean_full(cache, error))
         return error;
@@ -219,7 +376,7 @@ static int evict_for_the_whole_range(struct pp_miss *miss, int error, bool *full
     /* Twice the request's size is room enough, unless others take it. */
     for (int tries = 2; *full && tries && pp_error_may_mean_full(cache, error); tries--) {
         if (pp_search_free(&search, amount))
-            error = call_driver(cache, miss->entry);
+            error = call_register(cache, miss->entry);
     }
     return error;
 }
@@ -237,7 +394,7 @@ static int evict_on_doubt(struct pp_miss *miss, int error, bool *full)
         if (device_takes_a_fresh_page(miss) ||
             !pp_search_free(&search, (struct pinpool_amount){0, 1}))
             return error;
-        error = call_driver(cache, miss->entry);
+        error = call_register(cache, miss->entry);
         *full = !error;
         if (!pp_error_may_mean_full(cache, error) || !device_takes_first_page(miss))
             return error;
@@ -273,7 +430,7 @@ static int evict_until_accepted(struct pp_miss *miss, int error, uint64_t unpins
             settled = true;
         }
         unpins = unpins_so_far(cache);
-        error = call_driver(cache, miss->entry);
+        error = call_register(cache, miss->entry);
     }
     return error;
 }
@@ -285,7 +442,7 @@ static int ask_peers_until_accepted(struct pp_miss *miss, int error)
     for (int asks = MOST_ASKS_OF_PEERS; asks && error && miss->last_try; asks--) {
         if (!pp_room_ask_peers(miss->cache, pp_entry_amount(miss->entry), PP_DEPTH_ANY, &deadline))
             break;
-        error = call_driver(miss->cache, miss->entry);
+        error = call_register(miss->cache, miss->entry);
         if (!pp_error_means_full(error) && !pp_error_may_mean_full(miss->cache, error))
             break;
     }
@@ -366,10 +523,10 @@ static PP_NOINLINE int make_room_for_foreign(struct pp_miss *miss, int error, ui
     while ((error == -ENOMEM || error == -EFAULT) &&
            pp_kind_budget_evict(pp_check_of(miss->entry))) {
         cache->config.counters->device_refusals++;
-        error = call_driver(cache, miss->entry);
+        error = call_register(cache, miss->entry);
     }
     if (error == -ENOMEM && pp_search_free(&device, (struct pinpool_amount){0, 1}))
-        error = call_driver(cache, miss->entry);
+        error = call_register(cache, miss->entry);
     if (error == -EAGAIN)
         return make_room_and_retry(miss, error, unpins);
     if (error != -ENOMEM)
@@ -383,7 +540,7 @@ int pp_miss_pin(struct pp_miss *miss)
     struct pp_cache *cache = miss->cache;
     uint64_t unpins = unpins_so_far(cache);
     unsigned explanations = cache->config.driver->vague_errors ? pp_failure_count() : 0;
-    int error = call_driver(cache, miss->entry);
+    int error = call_register(cache, miss->entry);
 
     if (PP_UNLIKELY(error) && miss->request.claim && (miss->request.flags & PINPOOL_FOREIGN_MEMORY))
         return make_room_for_foreign(miss, error, unpins);

@@ -12,6 +12,7 @@
 #include "mca/monitor/base/monitor.h"
 #include "mca/pin/base/pin.h"
 #include "mca/rcache/counters.h"
+#include "opal/util/interval_tree.h"
 #include "opal/util/pages.h"
 
 struct pp_cache;
@@ -119,7 +120,7 @@ struct pp_failure {
     struct pinpool_amount largest;
 };
 
-/* device.c. The account outlives the device, and the device its caches. */
+/* worker.c. The account outlives the device, and the device its caches. */
 
 /* NULL if there is no memory. The caller frees it. */
 struct pp_device *pp_device_create(struct pp_account *account);
@@ -157,7 +158,7 @@ void pp_cache_read_stats(struct pp_cache *cache, struct pinpool_stats *stats);
 /* Does the cache's queued work on the calling thread. One load if there is none. */
 void pp_cache_progress(struct pp_cache *cache);
 
-/* acquire.c */
+/* miss.c */
 
 /* What follows a failed pp_view_try_hit(). With may_pin false, a miss is -ENOENT. */
 int pp_cache_acquire(struct pp_cache *cache, const struct pp_request *request, bool may_pin,
@@ -188,7 +189,7 @@ void pp_rcache_distrust(uint32_t monitors);
 int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *device_error);
 int pp_cache_flush_kind(struct pp_cache *cache, const struct pp_kind *kind, int *device_error);
 
-/* reclaim.c: the bodies of the public calls of these names. */
+/* cache.c: the bodies of the public calls of these names. */
 int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
                      struct pp_failure *failure);
 int pp_cache_make_room(struct pp_cache *cache, int device_error, uint64_t bytes, unsigned attempt,
@@ -196,5 +197,31 @@ int pp_cache_make_room(struct pp_cache *cache, int device_error, uint64_t bytes,
 bool pp_cache_evict(struct pp_cache *cache);
 /* Frees that much of the device's account for other processes, as far as it is idle. */
 void pp_device_shed(struct pp_device *device, struct pinpool_amount wanted);
+
+/*
+ * A tripwire tells whether a range has kept its pages since the wire was set.
+ *
+ * A registration that one thread makes for another to collect later may be stale by then. Its entry
+ * cannot always tell, since invalidations find only listed entries: not one that was never cached,
+ * nor one that was flushed or replaced. So the maker sets a wire before it asks for the
+ * registration, and the collector tests the wire.
+ */
+
+/* It starts zeroed. */
+struct pp_tripwire {
+    struct pp_interval range; /* under the mutex */
+    atomic_bool is_set;       /* it is in the engine's tree; written under the mutex */
+    uint64_t forks;           /* from pp_fork_before_pin() */
+};
+
+/* These two take the mutex. A wire that is set already is moved. */
+void pp_tripwire_set(struct pp_tripwire *wire, struct pp_cache *cache,
+                     const struct pp_request *request);
+void pp_tripwire_remove(struct pp_tripwire *wire);
+
+/* Given the registration that was made after the wire was set. It takes no lock, but makes a system
+   call for shared memory. The answer covers the releases of which the cache knows, so ask
+   pp_monitor_has_caught_up() first. */
+bool pp_tripwire_is_intact(const struct pp_tripwire *wire, const pinpool_reg_t *lease);
 
 #endif

@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 
 #define PP_FILE_MAX ((size_t)4 << 20)
-#define PP_FOLDER_MAX 200000
 #define PP_ORIGIN_MAX 384
 
 struct pp_file {
@@ -25,6 +24,8 @@ struct pp_root {
     /* If set, it is told the outcome of each pp_root_read(); file is NULL after an error. */
     void (*witness)(void *context, const char *path, const struct pp_file *file, int error);
     void *context;
+    /* For a recording: turns a path into one within the folder, of at most PATH_MAX bytes. */
+    int (*resolve)(int folder, const char *path, char *resolved);
 };
 
 /* A figure and where it came from. If it is not known, origin says why not. */
@@ -32,11 +33,6 @@ struct pp_fact {
     bool known;
     uint64_t value;
     char origin[PP_ORIGIN_MAX];
-};
-
-struct pp_names {
-    char **items;
-    size_t count;
 };
 
 extern const struct pp_root pp_live_root;
@@ -57,11 +53,6 @@ int pp_root_read(const struct pp_root *root, struct pp_file *file, const char *f
 /* A file that holds one decimal number, or "max" for UINT64_MAX; -EBADMSG if it holds more. */
 int pp_root_read_number(const struct pp_root *root, uint64_t *number, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-/* The names that do not start with a dot, in byte order; -EFBIG past PP_FOLDER_MAX. The list is
-   empty after an error. */
-int pp_root_list(const struct pp_root *root, const char *path, struct pp_names *names);
-void pp_names_free(struct pp_names *names);
 
 /* strerror(), but for the meanings that these calls give to errors. */
 const char *pp_root_error(int error);

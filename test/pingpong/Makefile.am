@@ -2,7 +2,7 @@ bin_PROGRAMS += %D%/pinpool-pingpong
 
 # It calls the library as any program does. From the rest of the tree it takes only these.
 %C%_pinpool_pingpong_SOURCES = \
-	opal/util/parse/value.c opal/util/parse/words.c opal/util/parse/span.c opal/util/text.c
+	opal/util/parse/value.c opal/util/parse/span.c opal/util/text.c
 %C%_pinpool_pingpong_SOURCES += \
 	%D%/buffers.c %D%/buffers.h \
 	%D%/channel.c %D%/channel.h \

@@ -1,5 +1,9 @@
 # What a tool links with. Its CPPFLAGS need $(JANSSON_CFLAGS).
-TOOL_LIBS = %D%/libtools.la libinternal.la $(JANSSON_LIBS)
+TOOL_LIBS = %D%/libtools.la %D%/libinspect.la libinternal.la $(JANSSON_LIBS)
+
+# The part that needs no Jansson, which tests and fuzzers use too.
+noinst_LTLIBRARIES += %D%/libinspect.la
+%C%_libinspect_la_SOURCES = %D%/ledgers.c %D%/ledgers.h %D%/machine.c %D%/machine.h
 
 if HAVE_JANSSON
 noinst_LTLIBRARIES += %D%/libtools.la

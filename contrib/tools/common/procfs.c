@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/common/procfs.h"
 
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 
 #include <dirent.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/doctor/config.h"
 
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 #include "contrib/tools/doctor/record.h"
 

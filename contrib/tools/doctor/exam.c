@@ -17,7 +17,7 @@ struct exam *exam_open(const struct pp_root *root, struct recorder *recorder)
     struct exam *exam = pp_need(calloc(1, sizeof *exam));
 
     exam->quiet = *root;
-    exam->root = (struct pp_root){root->fd, record_system_file, recorder};
+    exam->root = (struct pp_root){root->fd, record_system_file, recorder, root->resolve};
     exam->recorder = recorder;
     exam->cgroups = "";
     exam->ram = exam->usable_memory = UINT64_MAX;

@@ -6,7 +6,7 @@
 #include "contrib/tools/common/procfs.h"
 #include "opal/sys/environment.h"
 #include "opal/util/compiler.h"
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 #include "opal/util/saturating.h"
 #include "opal/util/text.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* pinpool-doctor: why a process cannot register memory. */
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 #include "contrib/tools/common/procfs.h"
 #include "contrib/tools/doctor/diagnose.h"
@@ -123,7 +124,7 @@ static int examine(struct exam *exam, const struct options *options)
 
 static int run(const struct options *options)
 {
-    struct pp_root root = pp_live_root;
+    struct pp_root root = pp_root_of_recording(-1); /* this machine, unless --root is given */
     struct recorder recorder;
 
     if (options->root && (root.fd = open(options->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)

@@ -2,6 +2,7 @@
 /* What else uses up a process's room: its own mappings, and its user's other processes. */
 #include "contrib/tools/doctor/ceilings.h"
 
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 #include "contrib/tools/doctor/processes.h"
 #include "contrib/tools/doctor/record.h"

@@ -3,7 +3,7 @@
 
 #include "contrib/tools/common/output.h"
 #include "opal/util/compiler.h"
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The live members of this user's grdma ledgers. */
+#include "contrib/tools/common/ledgers.h"
 #include "contrib/tools/info/info.h"
-#include "mca/mpool/grdma/survey.h"
 #include "opal/util/compiler.h"
 
 #include <inttypes.h>
@@ -49,7 +49,7 @@ static void add_ledger(void *ledgers, const struct pp_surveyed_ledger *ledger)
 
 json_t *info_gather_node(const struct pp_mca *mca)
 {
-    const char *directory = pp_mca_param(mca, PP_GRDMA_DIRECTORY_PARAM)->text;
+    const char *directory = pp_mca_param(mca, "mpool_grdma_directory")->text;
     json_t *node = pp_need(json_object());
     json_t *ledgers = pp_need(json_array());
     int error = pp_grdma_survey(directory, add_ledger, ledgers);

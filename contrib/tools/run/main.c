@@ -5,6 +5,7 @@
 #include "opal/util/text.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <pinpool.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -73,8 +74,6 @@ static _Noreturn void print_and_exit(const char *first, const char *second, cons
 
 static enum pp_run_cache parse_cache(const char *word)
 {
-    if (!word)
-        quit(EXIT_TROUBLE, "--cache needs none, local or all");
     for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++) {
         if (strcmp(word, pp_run_cache_name(cache)) == 0)
             return cache;
@@ -82,51 +81,47 @@ static enum pp_run_cache parse_cache(const char *word)
     quit(EXIT_TROUBLE, "--cache takes none, local or all, not \"%s\"", word);
 }
 
-static void add_param(struct options *options, char **words)
+static void add_param(struct options *options, const char *name, const char *value)
 {
     char *setting;
 
-    if (!words[0] || !words[1] || !*words[0] || strchr(words[0], '='))
+    if (!name || !value || !*name || strchr(name, '='))
         quit(EXIT_TROUBLE, "--mca needs a name and a value, as two words");
-    if (asprintf(&setting, "%s=%s", words[0], words[1]) < 0)
+    if (asprintf(&setting, "%s=%s", name, value) < 0)
         quit(EXIT_TROUBLE, "out of memory");
     options->params[options->param_count++] = setting;
 }
 
-/* Returns how many words the option has. */
-static int take_option(struct options *options, char **words)
-{
-    if (strcmp(*words, "--mca") == 0) {
-        add_param(options, words + 1);
-        return 3;
-    }
-    if (strcmp(*words, "--cache") == 0) {
-        options->cache = parse_cache(words[1]);
-        return 2;
-    }
-    if (strncmp(*words, "--cache=", strlen("--cache=")) == 0)
-        options->cache = parse_cache(*words + strlen("--cache="));
-    else if (strcmp(*words, "--report") == 0)
-        options->report = true;
-    else if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
-        print_and_exit(usage, "", "");
-    else if (strcmp(*words, "--version") == 0)
-        print_and_exit("pinpool-run ", pinpool_version(), "\n");
-    else
-        quit(EXIT_TROUBLE, "unknown option %s (see --help)", *words);
-    return 1;
-}
-
 /* Returns the program and its arguments. */
-static char **parse(struct options *options, char **words)
+static char **parse(struct options *options, int argc, char **argv)
 {
-    while (*words && **words == '-' && strcmp(*words, "--") != 0)
-        words += take_option(options, words);
-    if (*words && strcmp(*words, "--") == 0)
-        words++;
-    if (!*words)
+    static const struct option known[] = {
+        {"mca", required_argument, NULL, 'm'}, {"cache", required_argument, NULL, 'c'},
+        {"report", no_argument, NULL, 'r'},    {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},   {0}};
+
+    for (int word = optind, code; (code = getopt_long(argc, argv, "+:h", known, NULL)) != -1;
+         word = optind) {
+        if (code == 'm')
+            add_param(options, optarg, argv[optind++]);
+        else if (code == 'c')
+            options->cache = parse_cache(optarg);
+        else if (code == 'r')
+            options->report = true;
+        else if (code == 'h')
+            print_and_exit(usage, "", "");
+        else if (code == 'v')
+            print_and_exit("pinpool-run ", pinpool_version(), "\n");
+        else if (code != ':')
+            quit(EXIT_TROUBLE, "unknown option %s (see --help)", argv[word]);
+        else if (optopt == 'm')
+            add_param(options, NULL, NULL);
+        else
+            quit(EXIT_TROUBLE, "--cache needs none, local or all");
+    }
+    if (optind >= argc)
         quit(EXIT_TROUBLE, "no program to run (see --help)");
-    return words;
+    return argv + optind;
 }
 
 /* The program still runs: the caps apply to it, and its children may be within reach. */
@@ -150,7 +145,7 @@ int main(int argc, char **argv)
     options.params = calloc((size_t)argc + 1, sizeof *options.params);
     if (!options.params)
         quit(EXIT_TROUBLE, "out of memory");
-    char **command = parse(&options, argv + (argc > 0));
+    char **command = parse(&options, argc, argv);
     if (pp_run_hand_over_limits(options.params, &capped) != 0 ||
         pp_run_hand_over_preload(options.cache, options.report) != 0)
         quit(EXIT_TROUBLE, "%s", pinpool_last_error());

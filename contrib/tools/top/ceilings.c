@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The limits that the node's processes share, and how full they are. */
 #include "contrib/tools/common/device.h"
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 #include "contrib/tools/top/sample.h"
 #include "opal/sys/cgroup.h"

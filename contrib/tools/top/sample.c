@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Goes through the node's processes. */
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/common/output.h"
 #include "contrib/tools/top/scan.h"
 #include "opal/util/compiler.h"

@@ -2,6 +2,7 @@
 #ifndef PP_CONTRIB_TOOLS_TOP_SCAN_H
 #define PP_CONTRIB_TOOLS_TOP_SCAN_H
 
+#include "contrib/tools/common/machine.h"
 #include "contrib/tools/top/sample.h"
 #include "opal/sys/rdma.h"
 

@@ -3,7 +3,7 @@
 #include "mca/monitor/base/internal.h"
 #include "opal/util/fork.h"
 #include "opal/util/log.h"
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 
 #include <errno.h>
 #include <stdlib.h>

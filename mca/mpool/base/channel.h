@@ -14,7 +14,7 @@
 #define PP_MCA_MPOOL_BASE_CHANNEL_H
 
 #include "mca/mpool/base/pool.h"
-#include "mca/rcache/tripwire.h"
+#include "mca/rcache/rcache.h"
 #include "opal/util/list.h"
 
 #include <semaphore.h>

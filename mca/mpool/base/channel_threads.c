@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A channel's threads, which do all the waiting for it. channel.h has the design. */
 #include "mca/mpool/base/channel.h"
-#include "mca/rcache/view.h"
+#include "mca/rcache/hit.h"
 #include "opal/util/descriptor.h"
 #include "opal/util/text.h"
 #include "opal/util/thread.h"

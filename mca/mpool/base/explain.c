@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A failed registration, in one sentence. */
-#include "mca/mpool/base/publish.h"
+#include "mca/mpool/base/pool.h"
 #include "opal/sys/mappings/mappings.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"

@@ -1,15 +1,198 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Opening and closing a pool. */
+/* Opening and closing a pool. build() has the steps. */
+#include "mca/budget/amount.h"
 #include "mca/mpool/base/catalog.h"
 #include "mca/mpool/base/pool.h"
-#include "mca/mpool/base/publish.h"
+#include "opal/util/compiler.h"
 #include "opal/util/log.h"
 #include "opal/util/text.h"
 #include "opal/util/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+/* The pool's device: the caller's, checked and copied, or that of the best pin component. */
+
+#define LARGEST_HANDLE 65536
+#define LONGEST_NAME 1024
+
+static int check_fields(const struct pinpool_device *device)
+{
+    if (!device->name || !device->name[0] || strnlen(device->name, LONGEST_NAME + 1) > LONGEST_NAME)
+        return pp_fail(-EINVAL, "the device needs a name of 1 to %d bytes", LONGEST_NAME);
+    if (!device->register_mem || !device->deregister_mem)
+        return pp_fail(-EINVAL, "device %s needs both register_mem and deregister_mem",
+                       device->name);
+    if (device->handle_size > LARGEST_HANDLE)
+        return pp_fail(-EINVAL, "the handle_size of device %s is %zu, and may be at most %d",
+                       device->name, device->handle_size, LARGEST_HANDLE);
+    if (device->memlock > PINPOOL_MEMLOCK_PER_USER)
+        return pp_fail(-EINVAL, "the memlock of device %s is no enum pinpool_memlock",
+                       device->name);
+    return 0;
+}
+
+static int copy_device(struct pp_pool *pool, const struct pinpool_device *device)
+{
+    struct pinpool_device copy = *device;
+    int error = check_fields(&copy);
+    if (error)
+        return error;
+
+    char *name = strdup(copy.name);
+    char *rdma_name = copy.rdma_name ? strdup(copy.rdma_name) : NULL;
+    if (!name || (copy.rdma_name && !rdma_name)) {
+        free(name);
+        free(rdma_name);
+        return pp_fail(-ENOMEM, "out of memory while opening a pool");
+    }
+    copy.name = name;
+    copy.rdma_name = rdma_name;
+    pool->device = copy;
+    return 0;
+}
+
+static int open_component(struct pp_pool *pool, const struct pp_mca *mca,
+                          const struct pinpool_component *component)
+{
+    struct pinpool_device device = {.struct_size = sizeof device};
+    unsigned failures = pp_failure_count();
+    int error = ((const struct pinpool_pin_component *)component)->open(pp_mca_host(mca), &device);
+
+    if (error)
+        return failures == pp_failure_count() ? pp_fail(error, "%s", strerror(-error)) : error;
+    error = copy_device(pool, &device);
+    if (error && device.close)
+        device.close(device.context);
+    if (error)
+        return error;
+    pool->pin_name = component->name;
+    return 0;
+}
+
+static int open_best_component(struct pp_pool *pool, const struct pp_mca *mca)
+{
+    struct pp_component_list components;
+    char reasons[PP_MESSAGE_MAX] = "";
+    int error = -ENODEV;
+
+    pp_mca_select(mca, "pin", &components);
+    for (size_t i = 0; i < components.count; i++) {
+        error = open_component(pool, mca, components.items[i]);
+        if (!error)
+            return 0;
+        size_t used = strlen(reasons);
+        (void)snprintf(reasons + used, sizeof reasons - used, "%s%s: %s", used ? "; " : "",
+                       components.items[i]->name, pinpool_last_error());
+    }
+    return pp_fail(components.count == 1 ? error : -ENODEV, "no pin component is usable (%s)",
+                   reasons);
+}
+
+/* Fills in pool->device, from the caller's or from the best pin component. */
+static int take_device(struct pp_pool *pool, const struct pp_mca *mca,
+                       const struct pinpool_device *device)
+{
+    if (!device)
+        return open_best_component(pool, mca);
+    int error = PP_CHECK_STRUCT(device, pinpool_device);
+    return error ? error : copy_device(pool, device);
+}
+
+static void drop_device(struct pp_pool *pool, bool close_it)
+{
+    if (close_it && pool->device.close)
+        pool->device.close(pool->device.context);
+    free((char *)pool->device.name);
+    free((char *)pool->device.rdma_name);
+}
+
+/* From the estimate and the parameters to the limits and the gauges of a pool's cache. */
+
+uint64_t pp_mpool_number(const struct pp_mca *mca, const struct pinpool_component *component,
+                         const char *suffix)
+{
+    char name[128];
+
+    (void)snprintf(name, sizeof name, "mpool_%s_%s", component->name, suffix);
+    const struct pp_param_value *value = pp_mca_param(mca, name);
+    return value && value->number != PINPOOL_PARAM_AUTO ? value->number : 0;
+}
+
+static uint64_t or_unlimited(uint64_t limit)
+{
+    return limit ? limit : PINPOOL_UNLIMITED;
+}
+
+static struct pp_limit limit_of(struct pp_account *account, struct pinpool_amount ordinary,
+                                struct pinpool_amount reserve)
+{
+    struct pp_limit limit = {account, ordinary, ordinary};
+
+    pp_amount_add(&limit.with_reserve, reserve);
+    return limit;
+}
+
+/* The user's caps have no reserve. The device's table of slots is a ceiling, and so has one. */
+static struct pp_limit pool_limit(struct pp_pool *pool)
+{
+    uint64_t slots = pool->device.max_pool_registrations;
+    uint64_t reserve = pp_millionths_of(slots, pool->estimate.reserve_millionths);
+    struct pp_limit limit = {&pool->account, pool->caps, pool->caps};
+
+    if (slots) {
+        limit.ordinary.objects = PP_MIN(pool->caps.objects, slots - reserve);
+        limit.with_reserve.objects = PP_MIN(pool->caps.objects, slots);
+    }
+    return limit;
+}
+
+static struct pp_gauge_source gauge_for(const struct pp_ceiling *ceiling, enum pp_gauge_kind kind)
+{
+    bool had_ceiling = ceiling->limit.known && ceiling->limit.value != PINPOOL_UNLIMITED;
+
+    return (struct pp_gauge_source){
+        .kind = kind, .sharers = ceiling->divisor, .had_ceiling = had_ceiling};
+}
+
+/* io_uring's count is the user's, and no file shows it. VmPin is this process's part of it. */
+static void set_gauges(const struct pp_estimate *estimate, struct pp_gauge_source gauges[PP_TIERS])
+{
+    if (estimate->memlock != PINPOOL_MEMLOCK_NONE)
+        gauges[PP_TIER_PROCESS] = gauge_for(
+            &estimate->ceilings[PP_CEILING_MEMLOCK],
+            estimate->memlock == PINPOOL_MEMLOCK_LOCKED ? PP_GAUGE_VM_LCK : PP_GAUGE_VM_PIN);
+    if (estimate->rdma_name[0]) {
+        gauges[PP_TIER_NODE] =
+            gauge_for(&estimate->ceilings[PP_CEILING_CGROUP_RDMA], PP_GAUGE_CGROUP);
+        memcpy(gauges[PP_TIER_NODE].rdma_name, estimate->rdma_name, sizeof estimate->rdma_name);
+    }
+}
+
+/* Fills in the limits and the gauges. */
+static void set_limits(struct pp_pool *pool, const struct pp_mca *mca,
+                       struct pp_cache_config *config)
+{
+    struct pp_limit *limits = config->limits;
+    const struct pp_budget *budget = &pool->estimate.budget;
+    const struct pinpool_component *component = &pool->resource->node.policy->base;
+
+    pool->caps.bytes = or_unlimited(pp_mpool_number(mca, component, "rcache_size_limit"));
+    pool->caps.objects = or_unlimited(pp_mpool_number(mca, component, "rcache_count_limit"));
+    limits[PP_TIER_POOL] = pool_limit(pool);
+    limits[PP_TIER_PROCESS] =
+        limit_of(pp_resource_process_account(pool->resource, pool->device.memlock),
+                 budget->process_limit, budget->process_reserve);
+    limits[PP_TIER_NODE] =
+        limit_of(&pool->resource->node, budget->node_limit, budget->node_reserve);
+    set_gauges(&pool->estimate, config->gauges);
+    config->reserve_millionths = pool->estimate.reserve_millionths;
+}
+
+/* Putting a pool together, and taking it apart. */
 
 const char *pp_pool_why_not_caching(const struct pp_pool *pool)
 {
@@ -82,7 +265,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
     pool->channel_requests = pp_mca_number(mca, "mpool_base_channel_requests");
     pool->channel_threads = pp_mca_number(mca, "mpool_base_channel_threads");
     pthread_mutex_init(&pool->channels_lock, NULL);
-    pp_pool_set_limits(pool, mca, &config);
+    set_limits(pool, mca, &config);
     int error = pp_pool_create_allocator(pool, mca, &config);
     if (error)
         return error;
@@ -98,7 +281,7 @@ static int build(struct pp_pool *pool, const struct pp_mca *mca,
                  const struct pinpool_device *device)
 {
     pp_raise_memlock_if_asked(mca);
-    int error = pp_pool_take_device(pool, mca, device);
+    int error = take_device(pool, mca, device);
 
     if (!error)
         error = pp_estimate_make(mca, &pool->device, &pool->estimate);
@@ -118,7 +301,7 @@ static void dismantle(struct pp_pool *pool, bool close_device)
     if (pool->monitors)
         pp_monitor_stop(pool->monitors);
     pp_kinds_close(&pool->kinds);
-    pp_pool_drop_device(pool, close_device);
+    drop_device(pool, close_device);
     if (pool->resource)
         pp_resource_put(pool->resource);
     pp_pool_unpublish(pool);

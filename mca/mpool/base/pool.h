@@ -6,7 +6,7 @@
 #include "mca/budget/estimator.h"
 #include "mca/mpool/base/mirrors.h"
 #include "mca/mpool/base/resource.h"
-#include "mca/rcache/lease.h"
+#include "mca/rcache/hit.h"
 #include "opal/util/log.h"
 
 #include <errno.h>
@@ -43,14 +43,14 @@ struct pp_pool {
     bool guards_keys;              /* a registration with a remote right is not kept or shared */
     bool print_stats;
     atomic_bool refusal_logged;
-    _Atomic unsigned chunk_rights;  /* what the device last accepted for a chunk; see chunks.c */
-    unsigned chunk_looks;           /* under the cache's mutex; see chunks.c */
-    atomic_bool trim_is_due;        /* see chunks.c */
+    _Atomic unsigned chunk_rights;  /* what the device last accepted for a chunk; see blocks.c */
+    unsigned chunk_looks;           /* under the cache's mutex; see blocks.c */
+    atomic_bool trim_is_due;        /* see blocks.c */
     struct pp_counters counters;    /* under the cache's mutex; unused if the pool is published */
     struct pp_live_pool *published; /* or NULL */
     const char *published_why_not;  /* under the cache's mutex */
     atomic_bool is_publishing_refusal;
-    struct pp_pool *next_unprinted; /* see print_stats.c */
+    struct pp_pool *next_unprinted; /* see report.c */
 
     uint64_t channel_requests; /* the parameters */
     uint64_t channel_threads;
@@ -106,39 +106,36 @@ const char *pp_pool_why_not_caching(const struct pp_pool *pool);
 /* Checks a caller's arguments, and writes the range and the flags to request. */
 int pp_pool_make_request(const void *addr, size_t length, unsigned flags,
                          struct pp_request *request);
-/* The same, and then serves the request, which the thread's index did not. */
-int pp_pool_acquire(pinpool_t *handle, const void *addr, size_t length, unsigned flags,
-                    struct pp_request *request, bool may_pin, pinpool_reg_t **reg);
 /* Changes the flags to those that this pool registers with. */
 void pp_pool_adjust_request(const struct pp_pool *pool, struct pp_request *request);
 
-/* channel_open.c. A stopped channel gives -ESHUTDOWN until the program closes it. */
+/* channel.c. A stopped channel gives -ESHUTDOWN until the program closes it. */
 bool pp_pool_has_channels(struct pp_pool *pool);
 void pp_pool_stop_channels(struct pp_pool *pool);
 
-/* device.c: fills in pool->device, from the caller's or from the best pin component. */
-int pp_pool_take_device(struct pp_pool *pool, const struct pp_mca *mca,
-                        const struct pinpool_device *device);
-void pp_pool_drop_device(struct pp_pool *pool, bool close_it);
-
-/* limits.c: fills in the limits and the gauges. */
-void pp_pool_set_limits(struct pp_pool *pool, const struct pp_mca *mca,
-                        struct pp_cache_config *config);
-/* The value of mpool_<component>_<suffix>, or 0 if it is auto or the component has none such. */
+/* open.c: the value of mpool_<component>_<suffix>, or 0 if it is auto or the component has none
+ * such. */
 uint64_t pp_mpool_number(const struct pp_mca *mca, const struct pinpool_component *component,
                          const char *suffix);
 
 /* blocks.c */
 /* Checks the handle, and starts the monitors if mpi_leave_pinned has kept them off so far. */
 int pp_pool_need_monitors(pinpool_t *pool);
-
-/* chunks.c */
 extern const struct pp_chunk_calls pp_pool_chunk_calls;
 int pp_pool_create_allocator(struct pp_pool *pool, const struct pp_mca *mca,
                              const struct pp_cache_config *config);
 /* Drops the pool's chunks everywhere, and its sources' chunks here. */
 void pp_pool_destroy_allocator(struct pp_pool *pool);
-int pp_pool_add_mirror(struct pp_pool *source, struct pp_pool *mirror);
+
+/* counters.c */
+/* Points a config that has its limits at published counters. Where there is no room for them, or
+   the system forbids them, it leaves the config as it is: the pool works all the same. */
+void pp_pool_publish(struct pp_pool *pool, struct pp_cache_config *config);
+
+/* These do nothing for a pool that is not published. */
+void pp_pool_publish_refusal(struct pp_pool *pool, const char *sentence);
+/* Once its cache has stopped. */
+void pp_pool_unpublish(struct pp_pool *pool);
 
 /* explain.c. Records the sentence and returns error. failures_before is pp_failure_count() from
    before the request. */
@@ -149,7 +146,7 @@ void pp_pool_forget_device_error(void);
 void pp_pool_describe_failure(const struct pp_pool *pool, uint64_t length, int error,
                               const struct pp_failure *failure, char *text, size_t size);
 
-/* print_stats.c. After pp_pool_print_stats_later(), the line is printed once: by
+/* report.c. After pp_pool_print_stats_later(), the line is printed once: by
    pp_pool_print_stats(), or else at the exit. */
 void pp_pool_print_stats_later(struct pp_pool *pool);
 void pp_pool_print_stats(struct pp_pool *pool);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls that make a pool hold less. */
-#include "mca/mpool/base/publish.h"
+#include "mca/mpool/base/pool.h"
 #include "opal/util/log.h"
 #include "opal/util/pages.h"
 #include "opal/util/text.h"

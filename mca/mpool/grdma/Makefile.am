@@ -8,7 +8,6 @@ libinternal_la_SOURCES += \
 	%D%/ledger.c %D%/ledger.h \
 	%D%/member.c %D%/member.h \
 	%D%/segment.c %D%/segment.h \
-	%D%/shares.c %D%/shares.h \
-	%D%/survey.c %D%/survey.h
+	%D%/shares.c %D%/shares.h
 
 dist_doc_DATA += docs/grdma.md

@@ -2,7 +2,6 @@
 #include "mca/mpool/grdma/grdma.h"
 
 #include "mca/mpool/grdma/member.h"
-#include "mca/mpool/grdma/survey.h"
 #include "opal/util/compiler.h"
 #include "opal/util/fork.h"
 #include "opal/util/log.h"
@@ -17,7 +16,7 @@
 static const struct pinpool_param params[] = {
     {"mpool_grdma_deadline_ms", PINPOOL_PARAM_COUNT, "1000",
      "The milliseconds for which a request, or an open, waits for other processes", NULL},
-    {PP_GRDMA_DIRECTORY_PARAM, PINPOOL_PARAM_STRING, "/dev/shm",
+    {"mpool_grdma_directory", PINPOOL_PARAM_STRING, "/dev/shm",
      "Where ledgers are kept; processes lend to each other only if they name the same place", NULL},
     {0},
 };
@@ -59,7 +58,7 @@ static int join(const struct pinpool_host *host, const struct pinpool_share_term
     member->timeout = PP_MIN(deadline_ms, LONGEST_DEADLINE_MS) * PP_NS_PER_MS;
     pp_record_from_terms(&member->record, terms);
     pthread_mutex_init(&member->borrower.lock, NULL);
-    enter(member, host->text(host, PP_GRDMA_DIRECTORY_PARAM), terms->device_name);
+    enter(member, host->text(host, "mpool_grdma_directory"), terms->device_name);
     *share = member;
     return 0;
 }

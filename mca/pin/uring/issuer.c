@@ -15,8 +15,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SETUP_SINGLE_ISSUER (1U << 12) /* IORING_SETUP_SINGLE_ISSUER, which liburing 2.1 lacks */
-
 /* Unlike a pthread_t or a thread id, this is never given to a later thread. */
 static uint64_t this_thread(void)
 {
@@ -36,7 +34,7 @@ static bool is_disabled(const struct io_uring *ring)
 
 void pp_issuer_init(struct pp_issuer *issuer, const struct io_uring *ring)
 {
-    if (!(ring->flags & SETUP_SINGLE_ISSUER) && ring->ring_fd >= 0)
+    if (!(ring->flags & IORING_SETUP_SINGLE_ISSUER) && ring->ring_fd >= 0)
         return;
     issuer->ring = ring;
     issuer->thread = is_disabled(ring) ? 0 : this_thread();

@@ -8,34 +8,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define OLD_MAX_LENGTH ((size_t)1 << 30)
 
-/* struct io_uring_rsrc_register and IORING_RSRC_REGISTER_SPARSE, as liburing 2.1 lacks flags. */
-struct table_request {
-    uint32_t slots;
-    uint32_t flags;
-    uint64_t reserved;
-    uint64_t buffers;
-    uint64_t tags;
-};
-#define TABLE_IS_SPARSE 1U
-
-/* Likewise struct io_uring_sync_cancel_reg, its opcode and IORING_ASYNC_CANCEL_ANY. */
-struct cancel_request {
-    uint64_t user_data;
-    int32_t fd;
-    uint32_t flags;
-    struct __kernel_timespec timeout;
-    uint64_t reserved[4];
-};
-#define REGISTER_SYNC_CANCEL 24U
-#define CANCEL_ANY (1U << 2)
-
-/* Likewise IORING_REGISTER_USE_REGISTERED_RING. */
+/* IORING_REGISTER_USE_REGISTERED_RING, from liburing 2.4. */
 #define USE_REGISTERED_RING (1U << 31)
 /* A thread has 16 registered rings. The highest numbers stand for them; no descriptor gets there.
  */
@@ -133,10 +111,8 @@ int pp_ring_fd(const struct io_uring *ring, bool is_own)
 
 int pp_ring_registered_fd(const struct io_uring *ring)
 {
-    int index; /* enter_ring_fd, which in liburing 2.1 is the padding after features */
+    int index = ring->enter_ring_fd;
 
-    memcpy(&index, (const char *)ring + offsetof(struct io_uring, features) + sizeof ring->features,
-           sizeof index);
     return index >= 0 && index <= INT_MAX - FIRST_REGISTERED_FD ? FIRST_REGISTERED_FD + index : -1;
 }
 
@@ -155,14 +131,15 @@ int pp_ring_register(int fd, unsigned opcode, const void *argument, unsigned cou
 
 void pp_ring_cancel_all(int fd)
 {
-    const struct cancel_request request = {.flags = CANCEL_ANY, .timeout.tv_sec = 1};
+    const struct io_uring_sync_cancel_reg request = {.flags = IORING_ASYNC_CANCEL_ANY,
+                                                     .timeout.tv_sec = 1};
 
-    pp_ring_register(fd, REGISTER_SYNC_CANCEL, &request, 1);
+    pp_ring_register(fd, IORING_REGISTER_SYNC_CANCEL, &request, 1);
 }
 
 int pp_ring_create_table(int fd, unsigned slots)
 {
-    struct table_request request = {.slots = slots, .flags = TABLE_IS_SPARSE};
+    struct io_uring_rsrc_register request = {.nr = slots, .flags = IORING_RSRC_REGISTER_SPARSE};
     int error = pp_ring_register(fd, IORING_REGISTER_BUFFERS2, &request, sizeof request);
 
     if (error != -EINVAL)
@@ -171,7 +148,7 @@ int pp_ring_create_table(int fd, unsigned slots)
     struct iovec *empty = calloc(slots, sizeof *empty);
     if (!empty)
         return -ENOMEM;
-    request = (struct table_request){.slots = slots, .buffers = (uintptr_t)empty};
+    request = (struct io_uring_rsrc_register){.nr = slots, .data = (uintptr_t)empty};
     error = pp_ring_register(fd, IORING_REGISTER_BUFFERS2, &request, sizeof request);
     free(empty);
     return error;

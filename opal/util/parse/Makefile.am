@@ -1,5 +1,4 @@
 libinternal_la_SOURCES += \
 	%D%/span.c %D%/span.h \
 	%D%/spelling.c %D%/spelling.h \
-	%D%/value.c %D%/value.h \
-	%D%/words.c %D%/words.h
+	%D%/value.c %D%/value.h

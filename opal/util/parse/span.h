@@ -12,7 +12,9 @@ struct pp_span {
     size_t length;
 };
 
-/* For "%.*s". */
+/* The arguments for "%.*s", cut short so that the rest of a message survives. */
+#define PP_SPAN(span) (int)((span).length < 200 ? (span).length : 200), (span).start
+/* The same, whole. */
 #define PP_SPAN_ARGS(span) (int)(span).length, (span).start
 
 static inline bool pp_is_space(char c)
@@ -41,6 +43,16 @@ bool pp_span_word(struct pp_span *rest, struct pp_span *word);
 bool pp_span_lists(struct pp_span list, char separator, const char *item);
 /* What follows key on the first line that starts with it, trimmed. */
 bool pp_span_field(struct pp_span text, const char *key, struct pp_span *value);
+
+/* These three ignore case, as ASCII does: a locale must not change what a setting means. */
+bool pp_span_is_word(struct pp_span span, const char *word);
+bool pp_span_starts_with(struct pp_span span, const char *prefix);
+bool pp_span_take_prefix(struct pp_span *span, const char *prefix);
+
+/* Takes the next item off a list, trimmed, passing over empty ones. False at the end. */
+bool pp_span_take_item(struct pp_span *list, const char *separators, struct pp_span *item);
+/* The position of word in "a,b,c", ignoring case, or -1. */
+int pp_word_position(struct pp_span word, const char *words);
 
 /* The one reader of digits, on which all other parsing of numbers is built. It takes all the digits
    off the front of text, and no sign, space or "0x". Returns 0, -EINVAL if there is no digit, or

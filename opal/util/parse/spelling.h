@@ -3,7 +3,7 @@
 #ifndef PP_OPAL_UTIL_PARSE_SPELLING_H
 #define PP_OPAL_UTIL_PARSE_SPELLING_H
 
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 
 struct pp_guess {
     struct pp_span typed;

@@ -2,7 +2,7 @@
 #include "opal/util/parse/value.h"
 
 #include "opal/util/compiler.h"
-#include "opal/util/parse/words.h"
+#include "opal/util/parse/span.h"
 
 #include <errno.h>
 

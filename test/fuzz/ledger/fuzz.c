@@ -6,9 +6,9 @@
  */
 #include "test/fuzz/fuzz.h"
 
+#include "contrib/tools/common/ledgers.h"
 #include "mca/mpool/grdma/member.h"
 #include "mca/mpool/grdma/segment.h"
-#include "mca/mpool/grdma/survey.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
 

@@ -2,7 +2,7 @@
 /* The input as a parameter file, and as an entry of pinpool_open's params. */
 #include "test/fuzz/fuzz.h"
 
-#include "mca/base/sources.h"
+#include "mca/base/internal.h"
 #include "mca/mpool/base/catalog.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* mpool_base_defer_unpin, and the loop's calls while the cache's mutex or the gate is not to be
    had. A call that waited for either would hang. */
-#include "mca/rcache/engine.h"
+#include "mca/rcache/internal.h"
 #include "test/integration/channel/loop.h"
 #include "test/integration/channel/slow.h"
 

@@ -8,8 +8,7 @@
 #include <liburing.h>
 #include <pinpool/uring.h>
 
-/* IORING_SETUP_SINGLE_ISSUER and IORING_SETUP_DEFER_TASKRUN, which liburing 2.1 lacks. */
-#define RECOMMENDED_FLAGS (1U << 12 | 1U << 13)
+#define RECOMMENDED_FLAGS (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN)
 
 /* A ring with those flags and more. */
 void open_issuers_ring(struct io_uring *ring, unsigned more_flags);

@@ -136,7 +136,6 @@ TEST(another_process_gets_room_through_progress)
     close_both();
 }
 
-#ifdef IORING_ENTER_REGISTERED_RING /* from liburing 2.2 */
 static void miss(void)
 {
     pinpool_reg_t *reg;
@@ -184,7 +183,6 @@ TEST(a_ring_with_only_a_registered_descriptor_has_one_thread)
     assert_ok(pinpool_uring_open(&ring, PARAMS("monitor=hooks"), &pool));
     use_the_registered_ring();
 }
-#endif
 
 int main(void)
 {
@@ -193,10 +191,8 @@ int main(void)
         PIN_TEST(a_ring_of_another_thread_gets_room_through_progress),
         PIN_TEST(another_process_gets_room_through_progress),
         PIN_TEST(a_thread_that_makes_no_progress_loses_only_what_was_asked_for),
-#ifdef IORING_ENTER_REGISTERED_RING
         PIN_TEST(the_ring_may_give_up_its_descriptor_for_a_registered_one),
         PIN_TEST(a_ring_with_only_a_registered_descriptor_has_one_thread),
-#endif
     };
 
     use_pin("pin=uring");

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "contrib/tools/common/machine.h"
 #include "mca/budget/estimator.h"
 #include "opal/util/pages.h"
 #include "test/fixtures/machines/machine.h"
@@ -59,7 +60,7 @@ TEST(sixteen_processes_on_mlx4_get_1792_mib_each)
     start();
     (void)snprintf(path, sizeof path, "%s/test/fixtures/machines/mlx4-node",
                    getenv("srcdir") ? getenv("srcdir") : "..");
-    const struct pp_root root = {.fd = open(path, O_RDONLY | O_DIRECTORY)};
+    const struct pp_root root = pp_root_of_recording(open(path, O_RDONLY | O_DIRECTORY));
     assert_true(root.fd >= 0);
     process.root = &root;
     device = (struct pinpool_device){.rdma_name = "mlx4_0", .memlock = PINPOOL_MEMLOCK_PINNED};

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "contrib/tools/common/machine.h"
 #include "test/fixtures/machines/machine.h"
 #include "test/support/testing.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/base/sources.h"
+#include "mca/base/internal.h"
 #include "test/unit/mca/fixture.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/rcache/lease_index.h"
+#include "mca/rcache/hit.h"
 #include "test/support/random.h"
 #include "test/support/testing.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls of <pinpool/verbs.h>. */
-#include "mca/mpool/base/pool.h"
 #include "mca/pin/verbs/verbs.h"
+#include "mca/mpool/base/pool.h"
 
 #include <infiniband/verbs.h>
 

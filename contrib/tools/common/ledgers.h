@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Looking at this user's ledgers from outside. It takes no lock and writes nothing. */
-#ifndef PP_MCA_MPOOL_GRDMA_SURVEY_H
-#define PP_MCA_MPOOL_GRDMA_SURVEY_H
+#ifndef PP_CONTRIB_TOOLS_COMMON_LEDGERS_H
+#define PP_CONTRIB_TOOLS_COMMON_LEDGERS_H
 
 #include <pinpool/component_mpool.h>
 #include <stdbool.h>
-
-#define PP_GRDMA_DIRECTORY_PARAM "mpool_grdma_directory"
 
 struct pp_surveyed_member {
     unsigned slot;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The public calls of <pinpool/uring.h>. */
-#include "mca/mpool/base/pool.h"
 #include "mca/pin/uring/uring.h"
+#include "mca/mpool/base/pool.h"
 
 int pinpool_uring_open(struct io_uring *ring, const char *const *params, pinpool_t **pool)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "mca/mpool/grdma/survey.h"
+#include "contrib/tools/common/ledgers.h"
 
 #include "mca/mpool/grdma/folder.h"
 #include "mca/mpool/grdma/segment.h"

@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What the files of the rcache share: the structs, and the calls of each file, starting with the
- * lowest layer. A file calls only the files that come before it in this header.
+ * What the files of the rcache share: the structs, and then the calls of each file.
  *
  * Every function here is called under the mutex. "Unlocks" means that it may release the mutex and
  * take it again, so that the caller must not rely on anything that it saw before.
  */
-#ifndef PP_MCA_RCACHE_ENGINE_H
-#define PP_MCA_RCACHE_ENGINE_H
+#ifndef PP_MCA_RCACHE_INTERNAL_H
+#define PP_MCA_RCACHE_INTERNAL_H
 
-#include "mca/rcache/check.h"
+#include "mca/rcache/entry.h"
 #include "opal/util/lock.h"
 
 /* A long job releases the mutex after this many entries or leases, which take about 0.1 ms. */
@@ -25,9 +24,9 @@ struct pp_cache_turn {
     struct pp_cache *cache;    /* NULL while it is not queued */
 };
 
-/* See returns.c. */
-struct pp_returns {
-    struct pp_tracer *tracers; /* NULL until the cache first evicts */
+/* See cycles.c. */
+struct pp_cycles {
+    struct pp_sample *samples; /* NULL until the cache first evicts */
     struct pinpool_amount evicted;
     uint64_t period;
     unsigned regularity;
@@ -37,6 +36,8 @@ struct pp_returns {
 struct pp_stopwatch {
     unsigned calls_to_skip;
 };
+
+struct pp_miss;
 
 struct pp_cache {
     /* Set before the cache is shared. */
@@ -63,7 +64,7 @@ struct pp_cache {
 
     /* Eviction. */
     struct pp_cache_turn turns[PP_TIERS];
-    struct pp_returns returns;
+    struct pp_cycles cycles;
     size_t chunks;
     struct pp_link with_chunks; /* in the device's list, while it has any */
 
@@ -149,7 +150,7 @@ struct pp_engine {
 
 extern struct pp_engine pp_engine __attribute__((visibility("hidden")));
 
-/* Releases that were posted for the next holder of the mutex to finish; see posted.c. */
+/* Releases that were posted for the next holder of the mutex to finish; see release.c. */
 struct pp_posted {
     _Atomic uint64_t tickets;
     _Atomic uint64_t finished; /* written under the mutex */
@@ -199,7 +200,7 @@ static inline bool pp_cache_has_failed_work(const struct pp_cache *cache)
     return !pp_list_is_empty(&cache->stuck) || cache->unsettled.objects;
 }
 
-/* engine.c: the mutex, and waiting and waking under it. */
+/* mutex.c: the mutex, and waiting and waking under it. */
 
 static inline void pp_engine_lock(void)
 {
@@ -238,14 +239,25 @@ void pp_cache_await_calls(struct pp_cache *cache);
 uint64_t pp_stopwatch_start(struct pp_stopwatch *stopwatch);
 void pp_stopwatch_stop(struct pp_stopwatch *stopwatch, uint64_t started, uint64_t *total);
 
-/* repeats.c, payoff.c and check.c have check.h, entry.c has entry.h, and view.c has view.h. */
+/* pin.c. The functions named pp_miss_ unlock. */
 
-/* posted.c. Called without the mutex, for a release that met a revoked lease. False if too many are
-   posted already. */
-bool pp_lease_post(pinpool_reg_t *lease, enum pp_lowered lowered);
+bool pp_error_means_full(int error);
+/* Whether the cache's driver may also use this error to mean "full". */
+bool pp_error_may_mean_full(const struct pp_cache *cache, int error);
+/* Whether an entry may be evicted to find out what such an error means. See pin.c. */
+bool pp_cache_may_evict_on_doubt(struct pp_cache *cache);
+void pp_cache_count_refusal(struct pp_cache *cache, uint64_t bytes,
+                            const struct pp_failure *failure);
+/* Makes sure that the cache's arena has an entry. False if it cannot grow. */
+bool pp_miss_prepare(struct pp_cache *cache);
+bool pp_miss_prepare_arena(struct pp_arena *arena);
+/* Asks the kernel whether the range could be pinned with the request's rights. */
+bool pp_miss_address_is_usable(struct pp_miss *miss);
+/* Has the device pin the entry, which is charged, and makes room if the device refuses. */
+int pp_miss_pin(struct pp_miss *miss);
 
-/* unpin.c. Each unlocks, except the two that forget. A cache that is bound to another thread unpins
-   nothing, and keeps the work for that thread. */
+/* Unpinning. Each unlocks, except the two that forget. A cache that is bound to another thread
+   unpins nothing, and keeps the work for that thread. */
 
 /* Takes late refunds, which have come or never will, out of the accounts' dying amounts. */
 void pp_cache_forget_debt(struct pp_cache *cache, struct pinpool_amount amount);
@@ -260,18 +272,16 @@ bool pp_cache_retry_stuck(struct pp_cache *cache);
 bool pp_cache_settle(struct pp_cache *cache);
 bool pp_cache_settle_if_owed(struct pp_cache *cache);
 
-/* kind_budget.c and sweep.c have check.h. */
+/* cycles.c */
 
-/* returns.c */
-
-bool pp_returns_prepare(struct pp_cache *cache); /* unlocks; false if there is no memory */
-void pp_returns_destroy(struct pp_cache *cache); /* with no lock held */
-void pp_returns_note_eviction(struct pp_cache *cache, const struct pp_entry *entry);
-void pp_returns_note_miss(struct pp_cache *cache, uintptr_t start);
+bool pp_cycles_prepare(struct pp_cache *cache); /* unlocks; false if there is no memory */
+void pp_cycles_destroy(struct pp_cache *cache); /* with no lock held */
+void pp_cycles_note_eviction(struct pp_cache *cache, const struct pp_entry *entry);
+void pp_cycles_note_miss(struct pp_cache *cache, uintptr_t start);
 /* Whether the cache's oldest entry, last used at that time, is part of a cycle and should stay. */
-bool pp_returns_spare_oldest(struct pp_cache *cache, uint64_t last_use);
+bool pp_cycles_spare_oldest(struct pp_cache *cache, uint64_t last_use);
 
-/* evict.c */
+/* room.c */
 
 /* One search for room in an account, which may take many steps. Set the first three fields, and
    leave the rest zero. Each evicting miss clears one, which is far slower beyond 80 bytes. */
@@ -307,11 +317,10 @@ static inline bool pp_search_may_call(const struct pp_search *search, const stru
            (!cache->config.owner_only && (search->cache || cache->config.device == search->device));
 }
 
-bool pp_search_may_evict_from(const struct pp_search *search, const struct pp_cache *cache);
 /* Evicts that much, and at least one entry. False if none is idle. Unlocks. */
 bool pp_search_evict(struct pp_search *search, struct pinpool_amount wanted);
 
-/* room.c. Each unlocks. */
+/* The rest unlock too. */
 
 /* One step towards room, the cheapest that there is. False when nothing more can be done, which
    every search comes to even while other threads keep refilling the cache. */
@@ -334,7 +343,7 @@ bool pp_room_free_and_charge(struct pp_cache *cache, struct pinpool_amount amoun
 bool pp_room_ask_peers(struct pp_cache *cache, struct pinpool_amount amount, enum pp_depth depth,
                        uint64_t *deadline);
 
-/* readings.c. Each unlocks. */
+/* worker.c. Those that take readings unlock. */
 
 /* Sets up the gauges of a new cache. */
 void pp_readings_start(struct pp_cache *cache);
@@ -346,14 +355,9 @@ static inline bool pp_cache_is_near_a_ceiling(const struct pp_cache *cache)
 
 /* Has the device's thread take readings, if a gauge of the device is near its ceiling. */
 void pp_readings_arm_timer(struct pp_device *device);
-/* On that thread. Takes them if they are due, and frees the reserves. Returns the ms until the
-   next, or 0. */
-unsigned pp_readings_tick(struct pp_device *device);
 /* Takes new readings of the cache's gauges. */
 void pp_readings_take(struct pp_cache *cache);
 void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more);
-
-/* device.c */
 
 void pp_device_wake(struct pp_device *device); /* with or without the mutex, from any context */
 /* Queues the cache for its device's thread. Safe inside malloc and in a signal handler. */
@@ -380,6 +384,101 @@ bool pp_fork_has_harmed_pin(const struct pp_cache *cache, uint64_t before);
 void pp_fork_unhide(const struct pp_cache *cache, const struct pp_entry *entry);
 void pp_fork_install_handlers(void);
 
-/* The files that make a new entry have miss.h. */
+/* miss.c */
+
+struct pp_miss {
+    struct pp_cache *cache;
+    struct pp_request request;
+    struct pp_failure *failure;
+    bool cacheable; /* to be watched, and kept after its release */
+    bool last_try;  /* the caller has no smaller request to fall back on */
+    bool merged;    /* the request was widened to take in other entries */
+    /* From the look-up, if there was one. Its parent is NULL unless the mutex was held since. */
+    struct pp_interval_place place;
+
+    /* Filled in on the way. */
+    struct pp_entry *entry;
+    bool watched; /* so the range is mapped, and was writable when it was examined */
+};
+
+static inline int pp_miss_fail(struct pp_miss *miss, enum pp_failure_cause cause, int error)
+{
+    *miss->failure = (struct pp_failure){.cause = cause};
+    return error;
+}
+
+static inline void pp_failure_of_limit(const struct pp_cache *cache,
+                                       const struct pp_shortage *shortage, enum pp_depth depth,
+                                       struct pp_failure *failure)
+{
+    *failure = (struct pp_failure){
+        .cause = PP_FAILED_LIMIT,
+        .tier = shortage->tier,
+        .short_of = shortage->units,
+        .used = pp_cache_account(cache, shortage->tier)->used,
+        .largest = pp_limits_largest(cache->config.limits, shortage->tier, depth)};
+}
+
+/* Has the entry serve this request alone. reason is the counter that says why. */
+void pp_miss_serve_uncached(struct pp_miss *miss, uint64_t *reason);
+
+/* The steps, in their order. Each unlocks. */
+
+/* The mutex must have been held since the arena was prepared. */
+int pp_miss_list_entry(struct pp_miss *miss);
+enum pp_watch pp_miss_watch(struct pp_miss *miss, bool vouched);
+/* Frees the pending entry, as pp_miss_charge_and_pin() does if it fails. */
+void pp_miss_abandon_entry(struct pp_miss *miss);
+int pp_miss_charge_and_pin(struct pp_miss *miss);
+
+/* checked.c */
+
+/* Fills the struct in, and charges its budget. */
+void pp_check_begin(struct pp_check *check, struct pp_cache *cache,
+                    const struct pp_request *request);
+void pp_check_note_death(struct pp_check *check);
+void pp_check_end(struct pp_check *check);
+/* Whether a checked entry that covers the request's pages is of the very bytes that it names. */
+bool pp_check_covers(const struct pp_entry *entry, const struct pp_request *request);
+
+/* A token on its way to its kind's drop, which is called with the mutex released. It is a copy,
+   since the entry and its pool may go as soon as that is so. */
+struct pp_dropping {
+    void (*drop)(const struct pinpool_token *token); /* NULL: there is nothing to drop */
+    struct pinpool_token token;
+};
+
+void pp_check_take_token(struct pp_check *check, struct pp_dropping *dropping);
+
+/* For an entry that is dead or pending, of any sort. */
+static inline void pp_entry_take_token(struct pp_entry *entry, struct pp_dropping *dropping)
+{
+    dropping->drop = NULL;
+    if (PP_UNLIKELY(entry->flags & PP_CHECKED))
+        pp_check_take_token(pp_check_of(entry), dropping);
+}
+
+void pp_token_drop(const struct pp_dropping *dropping);
+/* The same under the mutex, which it unlocks. */
+void pp_token_drop_unlocked(const struct pp_dropping *dropping);
+/* Drops the tokens of all dead entries, and releases the mutex. It never waits for the mutex. */
+void pp_checks_drop_tokens_and_unlock(void);
+
+/* Unpins one idle entry of the check's budget. False if none was found. Unlocks. */
+bool pp_kind_budget_evict(const struct pp_check *check);
+/* Asks the kind about the whole of a pinned entry, and retires it if it is stale. Unlocks. */
+bool pp_check_or_retire(struct pp_check *check);
+/* Does that for the idle entries that are due, and for at least that many. Unlocks. */
+void pp_sweep(struct pp_cache *cache, unsigned at_least);
+
+/* These two end as pp_miss_charge_and_pin() does, and unlock. */
+
+/* For a listed entry whose range was not watched, could not be, or was vouched for. */
+int pp_miss_pin_unwatched(struct pp_miss *miss, enum pp_watch watch);
+/* For a request with a claim. It lists the entry itself. */
+int pp_miss_pin_descriptor(struct pp_miss *miss);
+
+/* merge.c. Widens the request if that pays, and says whether it did. */
+bool pp_merge_widen(struct pp_cache *cache, struct pp_request *request);
 
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The mutex, and waiting and waking under it. */
-#include "mca/rcache/engine.h"
-
+#include "mca/rcache/internal.h"
 #include "opal/util/fork.h"
 #include "opal/util/log.h"
 #include "opal/util/thread.h"
