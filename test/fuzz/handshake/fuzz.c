@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* All that a peer of pinpool-pingpong can say: whatever is accepted must be safe to act on. */
 #include "test/fuzz/fuzz.h"
-#include "test/pingpong/failure.h"
-#include "test/pingpong/protocol.h"
+#include "contrib/tools/pingpong/failure.h"
+#include "contrib/tools/pingpong/protocol.h"
 
 #include <stdbool.h>
 

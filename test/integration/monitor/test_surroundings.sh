@@ -43,7 +43,7 @@ says_once_that_nothing_is_cached() {
 # A container may refuse io_uring, and its default then pins by mlock.
 pingpong_without_io_uring() {
     prints "$1" -- "$programs/refuse" io_uring \
-        "$builddir/test/pingpong/pinpool-pingpong" --mca pin ^verbs --size 256k --iterations 8 --churn "${@:2}"
+        "$builddir/contrib/tools/pingpong/pinpool-pingpong" --mca pin ^verbs --size 256k --iterations 8 --churn "${@:2}"
 }
 
 with_inline_calls() {

@@ -56,8 +56,8 @@ documents_every_option() {
         grep -qF -- "--$option" "$srcdir/docs/pingpong.md" || fail "the docs lack --$option"
         grep -qF -- "\\-\\-${option//-/\\-}" "$srcdir/docs/man/pingpong/pinpool-pingpong.1" ||
             fail "the man page lacks --$option"
-    done < <(sed -nE 's/^ +\{"([a-z-]+)", [a-z]+_argument.*/\1/p' "$srcdir/test/pingpong/options.c")
-    [[ $(grep -c '_argument,' "$srcdir/test/pingpong/options.c") -gt 10 ]]
+    done < <(sed -nE 's/^ +\{"([a-z-]+)", [a-z]+_argument.*/\1/p' "$srcdir/contrib/tools/pingpong/options.c")
+    [[ $(grep -c '_argument,' "$srcdir/contrib/tools/pingpong/options.c") -gt 10 ]]
 }
 
 # The protocol's big-endian words.

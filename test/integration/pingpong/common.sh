@@ -3,7 +3,7 @@
 # shellcheck source=test/support/tap.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../support/tap.sh"
 
-program=$(stage test/pingpong/pinpool-pingpong)
+program=$(stage contrib/tools/pingpong/pinpool-pingpong)
 out=$scratch/out err=$scratch/err
 KIB=1024 MIB=$((1024 * 1024))
 memlock=$((8 * MIB))

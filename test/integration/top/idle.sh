@@ -43,7 +43,7 @@ test_no_thread_ever_wakes() {
 }
 
 pins=(mlock)
-if as_owner "$(stage test/pingpong/pinpool-pingpong)" --mca pin uring --iterations 1 &>/dev/null; then
+if as_owner "$(stage contrib/tools/pingpong/pinpool-pingpong)" --mca pin uring --iterations 1 &>/dev/null; then
     pins+=(uring)
 else
     skip_for_lack_of io_uring "an idle pool on io_uring"

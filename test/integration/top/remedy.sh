@@ -3,7 +3,7 @@
 # shellcheck source=test/integration/top/common.sh
 . "$(dirname "$0")/common.sh"
 
-pingpong=("$(stage test/pingpong/pinpool-pingpong)" --size 64k --buffers 12 --mode cached)
+pingpong=("$(stage contrib/tools/pingpong/pinpool-pingpong)" --size 64k --buffers 12 --mode cached)
 
 # Both of its processes have been round their buffers many times.
 has_remedy() {
