@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The program owns the descriptor table: it closes ours, duplicates over them, lowers its limit. */
-#include "test/integration/guest/peer.h"
+#include "test/integration/embedding/peer.h"
 #include "test/support/fake_device.h"
 
 #include <fcntl.h>

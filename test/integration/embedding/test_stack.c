@@ -3,7 +3,7 @@
  * Every call fits on the 16 KiB stack of a user-level thread, and leaves room for its caller. Each
  * scenario runs in a fresh process, since first calls go deepest.
  */
-#include "test/integration/guest/program.h"
+#include "test/integration/embedding/program.h"
 #include "test/support/fake_device.h"
 
 #include <liburing.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Plays the program that pinpool lives in. What it does cannot be undone, so it runs in a child. */
-#ifndef PP_TEST_INTEGRATION_GUEST_PROGRAM_H
-#define PP_TEST_INTEGRATION_GUEST_PROGRAM_H
+#ifndef PP_TEST_INTEGRATION_EMBEDDING_PROGRAM_H
+#define PP_TEST_INTEGRATION_EMBEDDING_PROGRAM_H
 
 #include "test/support/testing.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "test/integration/guest/program.h"
+#include "test/integration/embedding/program.h"
 
 #include <fcntl.h>
 #include <pthread.h>

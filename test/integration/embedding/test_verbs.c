@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The stack and the descriptors, for a pool that opens an RDMA device itself. */
-#include "test/integration/guest/program.h"
+#include "test/integration/embedding/program.h"
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Two processes with 8 MiB of a device between them: the program, and a peer that wants its half.
  */
-#ifndef PP_TEST_INTEGRATION_GUEST_PEER_H
-#define PP_TEST_INTEGRATION_GUEST_PEER_H
+#ifndef PP_TEST_INTEGRATION_EMBEDDING_PEER_H
+#define PP_TEST_INTEGRATION_EMBEDDING_PEER_H
 
-#include "test/integration/guest/program.h"
+#include "test/integration/embedding/program.h"
 #include "test/support/fake_device.h"
 
 #include <semaphore.h>

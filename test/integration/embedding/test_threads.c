@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A device's thread: what it takes from the program, and that it holds up no other device's. */
-#include "test/integration/guest/peer.h"
+#include "test/integration/embedding/peer.h"
 
 #include <sched.h>
 #include <signal.h>

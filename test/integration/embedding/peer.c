@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "test/integration/guest/peer.h"
+#include "test/integration/embedding/peer.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
