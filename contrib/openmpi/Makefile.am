@@ -1,4 +1,3 @@
-dist_doc_DATA += docs/openmpi.md
 EXTRA_DIST += %D%/without-rdma.sh %D%/check-openmpi5 \
 	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
 	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h

@@ -16,4 +16,3 @@ libinternal_la_LIBADD += $(HWLOC_LIBS)
 else
 libinternal_la_SOURCES += %D%/placement_none.c
 endif
-dist_doc_DATA += docs/allocator.md

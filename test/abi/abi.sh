@@ -49,7 +49,8 @@ same() {
 
 if ! is_like_the_baseline; then
     [[ ${1-} != --refresh ]] || { echo "This build is not like the baseline's." >&2; exit 1; }
-    echo "1..0 # SKIP needs libabigail 2.2, and a full build by gcc 12 -g on x86-64"
+    skip_for_lack_of "libabigail 2.2, and a full build by gcc 12 -g on x86-64" "the ABI is unchanged"
+    finish
     exit
 fi
 if [[ ${1-} == --refresh ]]; then

@@ -39,4 +39,3 @@ dist_man_MANS += \
 if BUILD_pin_verbs
 dist_man_MANS += %D%/pinpool_verbs_register_dmabuf.3
 endif
-dist_doc_DATA += docs/event-loops.md

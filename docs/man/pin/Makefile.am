@@ -6,4 +6,3 @@ if BUILD_pin_uring
 dist_man_MANS += %D%/pinpool_uring_index.3 %D%/pinpool_uring_open.3 \
 	%D%/pinpool_uring_open_slots.3 %D%/pinpool_uring_ring.3
 endif
-dist_doc_DATA += docs/pinning.md

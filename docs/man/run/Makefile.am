@@ -1,4 +1,3 @@
 if BUILD_pin_verbs
 dist_man_MANS += %D%/pinpool-run.1
 endif
-dist_doc_DATA += docs/run.md

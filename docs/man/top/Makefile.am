@@ -1,4 +1,3 @@
 if HAVE_JANSSON
 dist_man_MANS += %D%/pinpool-top.1
 endif
-dist_doc_DATA += docs/top.md

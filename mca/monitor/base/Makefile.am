@@ -1,4 +1,3 @@
-dist_doc_DATA += docs/memory-changes.md docs/monitors.md
 
 libinternal_la_SOURCES += %D%/monitor.h %D%/internal.h %D%/known.c %D%/known.h %D%/report.c \
 	%D%/running.c %D%/stack.c %D%/watch.c

@@ -10,4 +10,3 @@ libinternal_la_SOURCES += \
 	%D%/segment.c %D%/segment.h \
 	%D%/shares.c %D%/shares.h
 
-dist_doc_DATA += docs/grdma.md

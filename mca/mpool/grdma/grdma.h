@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * grdma: a user's processes lend each other their shares of a device. They meet in a ledger, where
- * each is a member. docs/grdma.md has the rules, and docs/formats.md the stored bytes.
+ * each is a member. docs/budgets.md has the rules, and docs/formats.md the stored bytes.
  *
  * Calls run down this list:
  *

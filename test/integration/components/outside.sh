@@ -86,7 +86,7 @@ check "it is selected by name" says "registered with pin prefault" \
 check "it is not chosen unasked" is_not_chosen_unasked
 check "its parameter takes effect" says "failed: .*16 KiB" \
     "$open_pool" "component_path=$good" pin=prefault pin_prefault_max_length=16k
-check "another ABI number is refused" is_refused "ABI version 999" 's/= PINPOOL_COMPONENT_ABI/= 999/'
+check "a component of the old interface is refused" is_refused "ABI version 1 " 's/= PINPOOL_COMPONENT_ABI/= 1/'
 check "a hidden descriptor is refused" is_refused "does not export" 's/^PINPOOL_API //'
 check "a wrong name is refused" is_refused 'name "prefault"' 's/name = "prefault"/name = "x"/'
 check "a bad default is refused" is_refused "default of" 's/"1g"/"lots"/'

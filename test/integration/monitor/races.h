@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The rows of the table in docs/monitors.md in which threads race. Each goes by the current route,
+/* The rows of docs/memory-changes.md in which threads race. Each goes by the current route,
    and gives RIGHT or the first failure. */
 #ifndef PP_TEST_INTEGRATION_MONITOR_RACES_H
 #define PP_TEST_INTEGRATION_MONITOR_RACES_H

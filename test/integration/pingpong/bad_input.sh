@@ -53,7 +53,7 @@ documents_every_option() {
     gives 0 --help
     while read -r option; do
         says "--$option\\b" "$out"
-        grep -qF -- "--$option" "$srcdir/docs/pingpong.md" || fail "the docs lack --$option"
+        grep -qF -- "--$option" "$srcdir/docs/troubleshooting.md" || fail "the docs lack --$option"
         grep -qF -- "\\-\\-${option//-/\\-}" "$srcdir/docs/man/pingpong/pinpool-pingpong.1" ||
             fail "the man page lacks --$option"
     done < <(sed -nE 's/^ +\{"([a-z-]+)", [a-z]+_argument.*/\1/p' "$srcdir/contrib/tools/pingpong/options.c")
