@@ -65,14 +65,11 @@ static int chunk_removed(void *context, void *base, size_t length, void *handle)
 
 static pinpool_t *open_pool(void)
 {
-    /* grdma's parameters are meant for the transports, and must not be warned of here. */
     static const char *const fixed[] = {"mpool=rdma",
                                         "monitor=none",
                                         "mpi_leave_pinned=0",
                                         "mpool_base_device_calls=any",
                                         "mpool_rdma_print_stats=0",
-                                        "mpool_grdma_rcache_size_limit=auto",
-                                        "mpool_grdma_rcache_count_limit=auto",
                                         NULL};
     const struct pinpool_device device = {
         .struct_size = sizeof device,

@@ -228,6 +228,35 @@ void pp_device_shed(struct pp_device *device, struct pinpool_amount wanted)
     pp_engine_unlock();
 }
 
+/* We cannot see a connection close, so this estimate would only fall. Stop it at a quarter of the
+   limit, unless the device's own refusal has set it lower. */
+static uint64_t lower_estimate(uint64_t accepts, uint64_t limit, uint64_t taken)
+{
+    uint64_t lowest = accepts < limit / 4 ? 0 : limit / 4;
+
+    accepts = PP_MIN(accepts, limit);
+    return accepts - PP_MIN(taken, accepts - lowest);
+}
+
+/*
+ * Where no gauge counts the caller's queues, the budget does not see what became of reclaimed room,
+ * and after some connections their queues would have used up the reserve. So device->accepts
+ * estimates how much the device still has room for. Each reclaim lowers it, a refusal sets it, and
+ * a pin beyond it raises it.
+ */
+static void free_room_in_device(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    struct pp_search search = pp_search_by(cache, PP_TIER_NODE);
+    struct pinpool_amount *accepts = &cache->config.device->accepts;
+    struct pinpool_amount limit =
+        pp_amount_min(pp_limits_largest(cache->config.limits, PP_TIER_PROCESS, PP_DEPTH_ORDINARY),
+                      pp_limits_largest(cache->config.limits, PP_TIER_NODE, PP_DEPTH_ORDINARY));
+
+    accepts->bytes = lower_estimate(accepts->bytes, limit.bytes, amount.bytes);
+    accepts->objects = lower_estimate(accepts->objects, limit.objects, amount.objects);
+    pp_search_free(&search, pp_amount_excess(search.account->used, *accepts));
+}
+
 int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
                      struct pp_failure *failure)
 {
@@ -238,10 +267,12 @@ int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
     bool found =
         pp_room_charge(cache, amount, PP_DEPTH_CACHED, true, &shortage) ||
         (shortage.observed && pp_room_charge(cache, amount, PP_DEPTH_ORDINARY, true, &shortage));
-    if (found)
+    if (found) {
         pp_limits_credit(cache->config.limits, amount);
-    else
+        free_room_in_device(cache, amount);
+    } else {
         pp_failure_of_limit(cache, &shortage, PP_DEPTH_ORDINARY, failure);
+    }
     pp_engine_unlock();
     return found ? 0 : -EAGAIN;
 }

@@ -103,9 +103,10 @@ struct pp_call {
 struct pp_device {
     struct pp_account *account;
     struct pp_link in_engine;
-    struct pp_link with_work;   /* caches */
-    struct pp_link with_chunks; /* caches */
-    struct pp_link calls;       /* oldest first */
+    struct pp_link with_work;      /* caches */
+    struct pp_link with_chunks;    /* caches */
+    struct pp_link calls;          /* oldest first */
+    struct pinpool_amount accepts; /* an estimate of what it can hold; see cache.c */
     bool stopping;
 
     /* Its thread; see device.c. */

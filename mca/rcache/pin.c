@@ -502,6 +502,8 @@ static PP_NOINLINE int make_room_and_retry(struct pp_miss *miss, int error, uint
     if (!full)
         return error ? describe_failure(miss, error, false) : 0;
     error = ask_peers_until_accepted(miss, error);
+    struct pp_device *device = cache->config.device;
+    device->accepts = pp_amount_excess(device->account->used, pp_entry_amount(miss->entry));
     if (error)
         return describe_failure(miss, error,
                                 pp_error_means_full(error) || pp_error_may_mean_full(cache, error));
@@ -554,6 +556,8 @@ int pp_miss_pin(struct pp_miss *miss)
         if ((error = make_room_and_retry(miss, error, unpins)))
             return error;
     }
+    struct pp_device *device = cache->config.device;
+    device->accepts = pp_amount_max(device->accepts, device->account->used);
     cache->in_doubt = false;
     return 0;
 }

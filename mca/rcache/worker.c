@@ -502,6 +502,7 @@ struct pp_device *pp_device_create(struct pp_account *account)
     if (!device)
         return NULL;
     device->account = account;
+    device->accepts = (struct pinpool_amount){PINPOOL_UNLIMITED, PINPOOL_UNLIMITED};
     device->epoll_fd = device->wake_fd = -1;
     pp_list_init(&device->with_work);
     pp_list_init(&device->with_chunks);

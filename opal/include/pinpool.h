@@ -288,7 +288,8 @@ PINPOOL_API int pinpool_flush(pinpool_t *pool, const void *addr, size_t length);
 /* The same for all memory of one kind, such as "dmabuf" or "cuda", so that its owner can reuse what
    the program has freed. -ENOENT if the pool has no such kind. */
 PINPOOL_API int pinpool_flush_kind(pinpool_t *pool, const char *kind);
-/* Evicts until this much is free besides the reserve, as before creating a queue pair.
+/* Evicts until this much is free besides the reserve, as before creating a queue pair. The
+   room then counts as used up, so in a full pool a second call frees as much again.
    -EAGAIN: everything idle is gone and it is not enough. */
 PINPOOL_API int pinpool_reclaim(pinpool_t *pool, size_t bytes, size_t registrations);
 /* For a queue, or anything else, that the device refused with errno error. It evicts here, or else

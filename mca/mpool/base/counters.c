@@ -305,7 +305,7 @@ static void name_ceiling(const struct pp_pool *pool, enum pp_unit unit, const st
 
     ceiling->share = PINPOOL_UNLIMITED;
     if (offer(ceiling, cap, cap))
-        SET_TEXT(ceiling->name, "mpool_%s_rcache_%s_limit", pool->resource->node.policy->base.name,
+        SET_TEXT(ceiling->name, "mpool_%s_rcache_%s_limit", pool->caps_owner,
                  of_bytes ? "size" : "count");
     if (!of_bytes && offer(ceiling, pool->device.max_pool_registrations, own->ordinary.objects))
         SET_TEXT(ceiling->name, "the device's table of registrations");

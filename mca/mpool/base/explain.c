@@ -26,7 +26,7 @@ void pp_pool_forget_device_error(void)
 static void describe_pool_limit(const struct pp_pool *pool, const struct pp_failure *failure,
                                 char *text, size_t size)
 {
-    const char *component = pool->resource->node.policy->base.name;
+    const char *component = pool->caps_owner;
 
     if (failure->short_of & PINPOOL_SHORT_OF_BYTES)
         (void)snprintf(text, size, "mpool_%s_rcache_size_limit is %s, of which %s are pinned",

@@ -180,6 +180,7 @@ static void set_limits(struct pp_pool *pool, const struct pp_mca *mca,
     const struct pp_budget *budget = &pool->estimate.budget;
     const struct pinpool_component *component = &pool->resource->node.policy->base;
 
+    pool->caps_owner = strcmp(component->name, "grdma") == 0 ? "rdma" : component->name;
     pool->caps.bytes = or_unlimited(pp_mpool_number(mca, component, "rcache_size_limit"));
     pool->caps.objects = or_unlimited(pp_mpool_number(mca, component, "rcache_count_limit"));
     limits[PP_TIER_POOL] = pool_limit(pool);

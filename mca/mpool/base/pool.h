@@ -39,6 +39,7 @@ struct pp_pool {
     bool owner_only;               /* as in struct pp_cache_config */
     struct pp_account account;
     struct pinpool_amount caps;    /* from the mpool component's parameters */
+    const char *caps_owner;        /* the component in those parameters' names */
     const char *why_never_caching; /* NULL if it caches whenever its monitors work */
     bool guards_keys;              /* a registration with a remote right is not kept or shared */
     bool print_stats;

@@ -204,7 +204,7 @@ TEST(a_failure_comes_with_its_sentence_and_the_devices_errno)
     done = collect();
     assert_int_equal(done.error, -E2BIG);
     assert_int_equal(done.device_error, 0);
-    assert_contains(done.message, "mpool_grdma_rcache_size_limit is 1 MiB");
+    assert_contains(done.message, "mpool_rdma_rcache_size_limit is 1 MiB");
     assert_int_equal(stats().misses, 3);
     assert_int_equal(stats().refusals, 2);
 

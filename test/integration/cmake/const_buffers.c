@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Compiled as C and as C++: const buffers are taken, and what 0.1.0 allowed still is. */
+/* Compiled as C and as C++: const buffers are taken, also through a pointer to the call. */
 #include <pinpool.h>
 
-typedef int (*released_type)(pinpool_t *, void *, size_t, unsigned, pinpool_reg_t **);
+typedef int (*call_type)(pinpool_t *, const void *, size_t, unsigned, pinpool_reg_t **);
 
 struct calls {
-    released_type pinpool_register;
-    released_type pinpool_find;
+    call_type pinpool_register;
+    call_type pinpool_find;
 };
 
 int main(void)

@@ -92,19 +92,17 @@ the_documented_tcp_job_uses_none() {
         each_rank '^pinpool: .*no transport of this job used' 1
 }
 
-# The size limit is right, although the allocator's own pool is an rdma one.
-a_parameter_of_the_other_pool_is_warned_of() {
+either_name_sets_a_parameter() {
     echo 'mpool_rdma_print_stats = 1' >"$HOME/.openmpi/mca-params.conf"
     trap 'rm "$HOME/.openmpi/mca-params.conf"' EXIT
     job --mca mpool grdma --mca mpool_rdma_rcache_count_limit 9 \
         --mca mpool_grdma_rcache_size_limit 8m "$pingpong" allocmem &&
-        each_rank '^pinpool: .*mpool_rdma_print_stats .*; set mpool_grdma_print_stats$' 1 &&
-        each_rank '^pinpool: .*; set mpool_grdma_rcache_count_limit$' 1 && never_says size_limit
+        says 'hits=' && never_says _limit
 }
 
 check "the manual's command for a btl uses our cache" the_documented_btl_job_uses_our_cache
 check "the manual's command for TCP uses none" the_documented_tcp_job_uses_none
-check "a parameter of the other pool is warned of" a_parameter_of_the_other_pool_is_warned_of
+check "either pool takes both names of a parameter" either_name_sets_a_parameter
 check "another release can load it, to be declined" it_loads_without_our_open_mpis_library
 check "ompi_info shows rdma" ompi_info_lists rdma
 check "ompi_info shows grdma" ompi_info_lists grdma

@@ -94,6 +94,23 @@ TEST(remote_read_grants_no_write)
     disconnect();
 }
 
+TEST(either_call_takes_either_set_of_flags)
+{
+    pinpool_reg_t *reg;
+
+    connect_and_open();
+    uint64_t before = stats_of(pool).registrations;
+    assert_ok(pinpool_verbs_register(pool, target, MESSAGE, WRITABLE | PINPOOL_CACHE_BYPASS, &reg));
+    assert_true(write_arrives(target, pinpool_verbs_mr(reg)->rkey));
+    assert_ok(pinpool_deregister(reg));
+    assert_int_equal(stats_of(pool).registrations, before);
+    assert_int_equal(pinpool_verbs_register(pool, target, 1, IBV_ACCESS_ZERO_BASED, &reg), -EINVAL);
+
+    assert_ok(pinpool_register(pool, target, MESSAGE, IBV_ACCESS_REMOTE_READ, &reg));
+    assert_false(write_arrives(target, pinpool_verbs_mr(reg)->rkey));
+    disconnect();
+}
+
 TEST(each_attribute_has_a_region_of_its_own_that_works)
 {
     static const unsigned attributes[] = {IBV_ACCESS_RELAXED_ORDERING, IBV_ACCESS_MW_BIND, 0,
@@ -127,7 +144,7 @@ TEST(a_region_of_huge_pages_is_cached_and_works)
     disconnect();
 }
 
-TEST(relaxed_ordering_as_a_device_bit_is_the_attribute)
+TEST(relaxed_ordering_is_an_attribute_in_either_call)
 {
     const unsigned flags = PINPOOL_ALL_RIGHTS | IBV_ACCESS_RELAXED_ORDERING;
     pinpool_reg_t *first, *again;
@@ -219,9 +236,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         PIN_TEST(remote_read_grants_no_write),
+        PIN_TEST(either_call_takes_either_set_of_flags),
         PIN_TEST(each_attribute_has_a_region_of_its_own_that_works),
         PIN_TEST(a_region_of_huge_pages_is_cached_and_works),
-        PIN_TEST(relaxed_ordering_as_a_device_bit_is_the_attribute),
+        PIN_TEST(relaxed_ordering_is_an_attribute_in_either_call),
         PIN_TEST(another_device_bit_draws_one_warning),
         PIN_TEST(a_window_opens_part_of_a_region_that_may_be_bound),
         PIN_TEST(such_a_region_does_not_serve_a_request_that_allows_no_window),

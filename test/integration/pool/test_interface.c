@@ -72,38 +72,17 @@ TEST(a_failed_open_names_the_cause_and_leaves_the_device_open)
     assert_int_equal(closes, 0);
 }
 
-TEST(a_shorter_device_struct_is_read_no_further)
+TEST(a_struct_of_another_size_is_refused_and_not_written)
 {
-    fake.device.struct_size = offsetof(struct pinpool_device, max_bytes);
-    fake.device.max_length = 1;
+    struct pinpool_stats shorter = {offsetof(struct pinpool_stats, evictions), .misses = 77};
+
+    fake.device.struct_size += sizeof(uint64_t);
+    assert_open_fails(NULL, -EINVAL, "struct_size");
+    fake.device.struct_size = sizeof fake.device;
     open_pool(NULL);
-    assert_int_equal(use(buffer(0), page, 0), 1);
-}
-
-TEST(a_longer_one_is_taken_only_if_the_rest_is_zero)
-{
-    struct {
-        struct pinpool_device device;
-        uint64_t from_the_future;
-    } longer = {fake.device, 1};
-
-    longer.device.struct_size = sizeof longer;
-    assert_int_equal(pinpool_open(&longer.device, NULL, &pool), -ENOTSUP);
-    longer.from_the_future = 0;
-    assert_ok(pinpool_open(&longer.device, NULL, &pool));
-}
-
-TEST(statistics_fill_only_as_much_as_the_caller_knows)
-{
-    struct pinpool_stats shorter = {offsetof(struct pinpool_stats, evictions), .evictions = 77};
-    struct pinpool_stats unset = {0};
-
-    open_pool(NULL);
-    use(buffer(0), page, 0);
-    assert_ok(pinpool_get_stats(pool, &shorter));
-    assert_int_equal(shorter.misses, 1);
-    assert_int_equal(shorter.evictions, 77);
-    assert_int_equal(pinpool_get_stats(pool, &unset), -EINVAL);
+    assert_int_equal(pinpool_get_stats(pool, &shorter), -EINVAL);
+    assert_contains(pinpool_last_error(), "struct pinpool_stats");
+    assert_int_equal(shorter.misses, 77);
 }
 
 TEST(print_stats_gives_one_line_in_which_the_name_is_text)
@@ -157,9 +136,7 @@ int main(void)
         POOL_TEST(bad_requests_are_named),
         POOL_TEST(a_pool_with_held_registrations_stays_open),
         POOL_TEST(a_failed_open_names_the_cause_and_leaves_the_device_open),
-        POOL_TEST(a_shorter_device_struct_is_read_no_further),
-        POOL_TEST(a_longer_one_is_taken_only_if_the_rest_is_zero),
-        POOL_TEST(statistics_fill_only_as_much_as_the_caller_knows),
+        POOL_TEST(a_struct_of_another_size_is_refused_and_not_written),
         POOL_TEST(print_stats_gives_one_line_in_which_the_name_is_text),
         POOL_TEST(grdma_is_the_default),
         POOL_TEST(the_parameters_can_be_listed_without_a_pool),

@@ -47,6 +47,11 @@ reports() {
         says 'local +40.0% +(128|192) KiB' && says 'all +85.0% +(128|192) KiB'
 }
 
+says_why_nothing_is_cached() {
+    ends_with 0 "$run" --report --mca monitor nosuch "$here/scenes" end-by return &&
+        says '  registrations are not cached: .*nosuch' && says 'cache hits: +0$'
+}
+
 trap clean_up EXIT
 mount -t tracefs tracefs "$tracing" && echo "p:$probe rxe_reg_user_mr" >>"$tracing/kprobe_events" &&
     echo 1 >"$tracing/events/kprobes/$probe/enable"
@@ -72,6 +77,7 @@ check "--report changes none of that" "$run" --report "$here/notice" local
 check "a program's own pool is not cached again" "$run" --cache all "$here/own_pool"
 
 check "the report at an exit" reports 0 return none 0
+check "it says why nothing is cached" says_why_nothing_is_cached
 check "after abort()" reports 134 abort local 8
 check "after SIGTERM" reports 143 term all 17
 check "not before the end, if the program's handler calls the one before it" \

@@ -103,23 +103,29 @@ TEST(bad_arguments_are_named_and_nothing_is_written)
     assert_int_equal(share.bytes, 7);
 }
 
-TEST(a_parameter_of_the_other_pool_is_warned_of_once)
+static uint64_t limit_with(const char *const *params)
 {
-    stats_of_pool(PARAMS("mpool=rdma", "mpool_grdma_rcache_size_limit=auto"));
-    stats_of_pool(PARAMS("mpool=rdma", "mpool_grdma_deadline_ms=5"));
-    stats_of_pool(PARAMS("mpool=rdma", "mpool_grdma_rcache_size_limit=1m",
-                         "mpool_rdma_rcache_size_limit=2m"));
-    assert_string_equal(logged, "");
+    return stats_of_pool(params).limit_bytes;
+}
 
-    stats_of_pool(PARAMS("mpool_rdma_rcache_size_limit=1m"));
-    assert_contains(logged, "mpool_rdma_rcache_size_limit (");
-    assert_contains(logged, "the pool is grdma; set mpool_grdma_rcache_size_limit\n");
-    logged[0] = '\0';
-    stats_of_pool(PARAMS("mpool_rdma_rcache_size_limit=1m"));
-    assert_string_equal(logged, "");
+TEST(either_name_sets_a_parameter_of_either_pool)
+{
+    const char *rdma = "mpool_rdma_rcache_size_limit=1m";
+    const char *grdma = "mpool_grdma_rcache_size_limit=2m";
 
-    share_with(PARAMS("mpool=rdma", "mpool_grdma_print_stats=1"));
-    assert_contains(logged, "set mpool_rdma_print_stats\n");
+    assert_int_equal(limit_with(PARAMS(rdma)), MIB);
+    assert_int_equal(limit_with(PARAMS(grdma, "mpool=rdma")), 2 * MIB);
+    assert_int_equal(share_with(PARAMS("mpool=rdma", "mpool_grdma_print_stats=1")).print_stats, 1);
+
+    /* Within one source the pool's own name wins, and otherwise the stronger source. */
+    assert_int_equal(limit_with(PARAMS(grdma, rdma)), 2 * MIB);
+    assert_int_equal(limit_with(PARAMS(rdma, grdma)), 2 * MIB);
+    assert_int_equal(limit_with(PARAMS("mpool=rdma", rdma, grdma)), MIB);
+    setenv("PINPOOL_MCA_mpool_grdma_rcache_size_limit", "3m", 1);
+    uint64_t limit = limit_with(PARAMS(rdma));
+    unsetenv("PINPOOL_MCA_mpool_grdma_rcache_size_limit");
+    assert_int_equal(limit, MIB);
+    assert_string_equal(logged, "");
 }
 
 /* With so many processes, RAM leaves each less than the limit does. */
@@ -141,7 +147,7 @@ int main(void)
         cmocka_unit_test_setup(ram_and_the_devices_count_are_not_imposed, reset),
         cmocka_unit_test_setup(parameters_count, reset),
         cmocka_unit_test_setup(bad_arguments_are_named_and_nothing_is_written, reset),
-        cmocka_unit_test_setup(a_parameter_of_the_other_pool_is_warned_of_once, reset),
+        cmocka_unit_test_setup(either_name_sets_a_parameter_of_either_pool, reset),
         /* Last, as it gives up root. */
         cmocka_unit_test_setup(the_locked_memory_limit_is_imposed_even_where_ram_binds, reset),
     };

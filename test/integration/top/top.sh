@@ -39,6 +39,13 @@ test_a_healthy_and_a_thrashing_process_differ() {
         .pin_seconds > 0 and .unpin_seconds > 0 and .remedy.suggested >= 1048576)'
 }
 
+test_a_pool_that_does_not_cache_says_why() {
+    start cycle 4 uncached monitor=nosuch
+    eventually shows "$pid" '.hits == 0 and (.pools[0].why_not_caching | contains("nosuch"))'
+    run 0 as_owner "$top" --once --pid "$pid"
+    says nosuch
+}
+
 test_the_table_fits_and_needs_no_terminal() {
     start hold 32 a-very-long-name
     run 0 as_owner "$top"
