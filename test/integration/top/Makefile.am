@@ -16,7 +16,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += %D%/test_publishing %D%/test_snapshot
 HOST_TESTS += %D%/test_publishing %D%/test_snapshot
 %C%_test_publishing_CPPFLAGS = $(AM_CPPFLAGS) $(JANSSON_CFLAGS)
-%C%_test_publishing_LDADD = contrib/tools/common/libtools.la $(INTERNAL_TEST_LIBS) $(JANSSON_LIBS)
+%C%_test_publishing_LDADD = contrib/tools/common/libtools.la contrib/tools/common/libinspect.la $(INTERNAL_TEST_LIBS) $(JANSSON_LIBS)
 %C%_test_snapshot_CPPFLAGS = $(%C%_test_publishing_CPPFLAGS)
 %C%_test_snapshot_LDADD = $(%C%_test_publishing_LDADD)
 endif
