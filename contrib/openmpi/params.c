@@ -20,9 +20,9 @@
 #define MAX_NAME 128
 
 struct variable {
-    const char *name; /* the library's */
-    int index;        /* Open MPI's */
-    char *storage;    /* Open MPI writes here, unless the other plug-in file registered it later */
+    char name[MAX_NAME]; /* the library's */
+    int index;           /* Open MPI's */
+    char *storage; /* Open MPI writes here, unless the other plug-in file registered it later */
 };
 
 /* The library's list has no selectors. */
@@ -48,7 +48,10 @@ static int add_variable(const struct pinpool_param *param, const char *component
         return OPAL_ERR_OUT_OF_RESOURCE;
 
     struct variable *variable = &variables[variable_count++];
-    variable->name = param->name;
+    if (strcmp(component, "base") == 0)
+        snprintf(variable->name, MAX_NAME, "%s", param->name);
+    else
+        snprintf(variable->name, MAX_NAME, "mpool_%s_%s", component, name);
     variable->storage = (char *)param->default_value;
     variable->index = mca_base_var_register(
         "opal", "mpool", component, name, param->help, MCA_BASE_VAR_TYPE_STRING, NULL, 0,
@@ -67,11 +70,12 @@ static int add_framework_variable(const struct pinpool_param *param, const char 
                                                      after(param->name, framework), 0);
 }
 
+/* Not as a synonym, whose value from a file Open MPI forgets when the other plug-in file registers
+   it again. The library decides between the two. */
 static int add_pool_variable(const struct pinpool_param *param, const char *name)
 {
     int index = add_variable(param, "rdma", name);
-    return index < 0 ? index
-                     : mca_base_var_register_synonym(index, "opal", "mpool", "grdma", name, 0);
+    return index < 0 ? index : add_variable(param, "grdma", name);
 }
 
 /* Negative on failure. The rest of the library's parameters mean nothing under Open MPI. */
@@ -81,6 +85,8 @@ static int add_if_it_applies(const struct pinpool_param *param)
 
     if (after(in_mpool, "rdma"))
         return add_pool_variable(param, after(in_mpool, "rdma"));
+    if (after(in_mpool, "grdma"))
+        return add_variable(param, "grdma", after(in_mpool, "grdma"));
     if (base && strcmp(base, "budget_binds") != 0 && strcmp(base, "device_calls") != 0 &&
         strcmp(base, "on_demand") != 0)
         return add_variable(param, "base", base);
@@ -103,19 +109,25 @@ int pp_ompi_params_register(void)
     return result < 0 ? result : OPAL_SUCCESS;
 }
 
-static bool in_environment(const char *prefix, const char *name, size_t length)
+static bool in_environment(const char *start, const char *rest, size_t length)
 {
-    char variable[MAX_NAME];
+    char ours[MAX_NAME], theirs[MAX_NAME];
 
-    snprintf(variable, sizeof variable, "%s%.*s", prefix, (int)length, name);
-    return getenv(variable) != NULL;
+    snprintf(ours, sizeof ours, "PINPOOL_MCA_%s%.*s", start, (int)length, rest);
+    snprintf(theirs, sizeof theirs, "OMPI_MCA_%s%.*s", start, (int)length, rest);
+    return getenv(ours) || getenv(theirs);
 }
 
 /* The library reads the environment itself, and can then say where a bad value came from. */
 static bool library_sees(const char *name, size_t length)
 {
-    return in_environment("PINPOOL_MCA_", name, length) ||
-           in_environment("OMPI_MCA_", name, length);
+    const char *rest = after(name, "mpool_rdma");
+
+    if (!rest && !(rest = after(name, "mpool_grdma")))
+        return in_environment("", name, length);
+    length -= (size_t)(rest - name);
+    return in_environment("mpool_rdma_", rest, length) ||
+           in_environment("mpool_grdma_", rest, length);
 }
 
 /* NULL unless something has set it. */

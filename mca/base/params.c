@@ -11,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define REMOVED_PARAMS \
+    "monitor_strict,mpool_base_thread_index_limit,kind_shared_weigh,kind_cuda_export"
+
 static bool takes_auto(const struct pinpool_param *param)
 {
     return strcmp(param->default_value, "auto") == 0;
@@ -162,6 +165,13 @@ void pp_params_warn_of_unknown(const struct pp_params *params, const struct pp_s
     struct pp_span typed = pp_span_of(setting->name);
     struct pp_guess guess = pp_guess_start(typed);
 
+    /* Stored files may have these, and a guess could be bad advice. */
+    if (pp_word_position(typed, REMOVED_PARAMS) >= 0) {
+        if (pp_first_warning_about(setting->name))
+            pp_log(PINPOOL_LOG_WARNING, "ignoring the parameter %.*s (from %s), which is gone",
+                   PP_SPAN(typed), setting->source);
+        return;
+    }
     /* An unknown OMPI_MCA_ name is usually one of Open MPI's own, and some of those resemble ours:
        "pml" is two edits from "pin". So only a long name within two edits counts as misspelt. */
     if (setting->shared)

@@ -60,7 +60,7 @@ void pp_cache_start(struct pp_cache *cache, const struct pp_cache_config *config
     add_to_engine(cache);
     cache->serial = ++pp_engine.serials;
     set_up_arenas(cache);
-    pp_readings_start(cache);
+    pp_gauges_start(cache);
     pp_engine_unlock();
 }
 
@@ -263,7 +263,7 @@ int pp_cache_reclaim(struct pp_cache *cache, struct pinpool_amount amount,
     struct pp_shortage shortage;
 
     pp_engine_lock();
-    pp_readings_take(cache);
+    pp_gauges_read(cache);
     bool found =
         pp_room_charge(cache, amount, PP_DEPTH_CACHED, true, &shortage) ||
         (shortage.observed && pp_room_charge(cache, amount, PP_DEPTH_ORDINARY, true, &shortage));
@@ -282,7 +282,7 @@ static bool free_what_gauges_ask(struct pp_cache *cache, struct pinpool_amount a
 {
     bool freed = false;
 
-    pp_readings_take(cache);
+    pp_gauges_read(cache);
     for (int tier = PP_TIER_PROCESS; tier < PP_TIERS; tier++) {
         struct pp_search search = pp_search_by(cache, tier);
         struct pinpool_amount use = amount;
@@ -350,7 +350,7 @@ int pp_cache_make_room(struct pp_cache *cache, int device_error, uint64_t bytes,
         .largest = pp_limits_largest(cache->config.limits, PP_TIER_NODE, PP_DEPTH_ORDINARY)};
     if (full && !freed)
         pp_cache_count_refusal(cache, bytes, failure);
-    pp_readings_arm_timer(cache->config.device);
+    pp_gauges_arm_timer(cache->config.device);
     pp_engine_unlock();
     if (freed)
         return 0;

@@ -191,7 +191,7 @@ struct pp_check {
     uint64_t bytes;      /* charged to the budget */
     uint64_t serial;     /* 0 once the entry is freed */
     uint64_t next_sweep; /* a time */
-    uint64_t repeat_key; /* see repeats.c; 0 if the kind caches at the first miss */
+    uint64_t repeat_key; /* see checked.c; 0 if the kind caches at the first miss */
 
     /* For a buffer that was named by a descriptor, which is good only during the miss. */
     int descriptor; /* otherwise -1 */

@@ -109,7 +109,7 @@ struct pp_device {
     struct pinpool_amount accepts; /* an estimate of what it can hold; see cache.c */
     bool stopping;
 
-    /* Its thread; see device.c. */
+    /* Its thread; see worker.c. */
     struct pp_worker *worker;
     bool work_requested;
     bool worker_defers;    /* to its wakers, one of which is an event loop */
@@ -249,9 +249,6 @@ bool pp_error_may_mean_full(const struct pp_cache *cache, int error);
 bool pp_cache_may_evict_on_doubt(struct pp_cache *cache);
 void pp_cache_count_refusal(struct pp_cache *cache, uint64_t bytes,
                             const struct pp_failure *failure);
-/* Makes sure that the cache's arena has an entry. False if it cannot grow. */
-bool pp_miss_prepare(struct pp_cache *cache);
-bool pp_miss_prepare_arena(struct pp_arena *arena);
 /* Asks the kernel whether the range could be pinned with the request's rights. */
 bool pp_miss_address_is_usable(struct pp_miss *miss);
 /* Has the device pin the entry, which is charged, and makes room if the device refuses. */
@@ -347,7 +344,7 @@ bool pp_room_ask_peers(struct pp_cache *cache, struct pinpool_amount amount, enu
 /* worker.c. Those that take readings unlock. */
 
 /* Sets up the gauges of a new cache. */
-void pp_readings_start(struct pp_cache *cache);
+void pp_gauges_start(struct pp_cache *cache);
 static inline bool pp_cache_is_near_a_ceiling(const struct pp_cache *cache)
 {
     return pp_account_reading_interval(pp_cache_account(cache, PP_TIER_PROCESS)) ||
@@ -355,10 +352,10 @@ static inline bool pp_cache_is_near_a_ceiling(const struct pp_cache *cache)
 }
 
 /* Has the device's thread take readings, if a gauge of the device is near its ceiling. */
-void pp_readings_arm_timer(struct pp_device *device);
+void pp_gauges_arm_timer(struct pp_device *device);
 /* Takes new readings of the cache's gauges. */
-void pp_readings_take(struct pp_cache *cache);
-void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more);
+void pp_gauges_read(struct pp_cache *cache);
+void pp_gauges_read_if_due(struct pp_cache *cache, struct pinpool_amount more);
 
 void pp_device_wake(struct pp_device *device); /* with or without the mutex, from any context */
 /* Queues the cache for its device's thread. Safe inside malloc and in a signal handler. */
@@ -425,6 +422,9 @@ void pp_miss_serve_uncached(struct pp_miss *miss, uint64_t *reason);
 
 /* The steps, in their order. Each unlocks. */
 
+/* Makes sure that the cache's arena has an entry. False if it cannot grow. */
+bool pp_miss_prepare(struct pp_cache *cache);
+bool pp_miss_prepare_arena(struct pp_arena *arena);
 /* The mutex must have been held since the arena was prepared. */
 int pp_miss_list_entry(struct pp_miss *miss);
 enum pp_watch pp_miss_watch(struct pp_miss *miss, bool vouched);

@@ -279,7 +279,7 @@ static int charge(struct pp_miss *miss)
     struct pinpool_amount amount = pp_entry_amount(miss->entry);
     struct pp_shortage shortage;
 
-    pp_readings_take_if_due(cache, amount);
+    pp_gauges_read_if_due(cache, amount);
     if (pp_limits_charge(cache->config.limits, amount, PP_DEPTH_CACHED, &shortage))
         return 0;
     if (PP_UNLIKELY(amount.bytes > cache->longest_charged || shortage.observed ||
@@ -292,6 +292,24 @@ static int charge(struct pp_miss *miss)
 }
 
 /* The other steps. */
+
+bool pp_miss_prepare_arena(struct pp_arena *arena)
+{
+    if (!pp_arena_is_empty(arena))
+        return true;
+    size_t size = pp_arena_next_slab_size(arena);
+    pp_engine_unlock();
+    struct pp_slab *slab = pp_slab_map(size);
+    pp_engine_lock();
+    if (slab)
+        pp_arena_add_slab(arena, slab);
+    return slab;
+}
+
+bool pp_miss_prepare(struct pp_cache *cache)
+{
+    return pp_miss_prepare_arena(&cache->entries);
+}
 
 enum pp_watch pp_miss_watch(struct pp_miss *miss, bool vouched)
 {
@@ -392,7 +410,7 @@ int pp_miss_charge_and_pin(struct pp_miss *miss)
         return error;
     }
     if (pp_cache_is_near_a_ceiling(cache))
-        pp_readings_arm_timer(cache->config.device);
+        pp_gauges_arm_timer(cache->config.device);
     if (PP_UNLIKELY(pp_fork_has_harmed_pin(cache, forks)))
         pp_entry_change(cache, miss->entry, PP_DROPPED);
     return 0;

@@ -221,24 +221,6 @@ PP_NOINLINE void pp_cache_count_refusal(struct pp_cache *cache, uint64_t bytes,
     cache->was_short |= failure->cause == PP_FAILED_DEVICE_FULL;
 }
 
-bool pp_miss_prepare_arena(struct pp_arena *arena)
-{
-    if (!pp_arena_is_empty(arena))
-        return true;
-    size_t size = pp_arena_next_slab_size(arena);
-    pp_engine_unlock();
-    struct pp_slab *slab = pp_slab_map(size);
-    pp_engine_lock();
-    if (slab)
-        pp_arena_add_slab(arena, slab);
-    return slab;
-}
-
-bool pp_miss_prepare(struct pp_cache *cache)
-{
-    return pp_miss_prepare_arena(&cache->entries);
-}
-
 bool pp_miss_address_is_usable(struct pp_miss *miss)
 {
     uint64_t memlock = miss->cache->config.driver->memlock;
@@ -249,11 +231,17 @@ bool pp_miss_address_is_usable(struct pp_miss *miss)
         return true;
     /* io_uring, the one device that is charged per user, pins every page for writing. */
     bool for_writing = (miss->request.flags & WRITE_RIGHTS) || memlock == PINPOOL_MEMLOCK_PER_USER;
+    /* The fuller check faults the pages in. A device that is not charged may never do that, and nor
+       will one that is about to refuse a range beyond its limit. */
+    struct pp_shortage unused;
+    bool must_stay_sparse =
+        (memlock == PINPOOL_MEMLOCK_NONE && !for_writing) ||
+        (miss->cache->config.may_overdraw &&
+         !pp_limits_could_fit(miss->cache->config.limits, (struct pinpool_amount){length, 1},
+                              PP_DEPTH_RESERVE, &unused));
     pp_engine_unlock();
-    /* The fuller check faults the pages in, which a device that is not charged may never do. */
-    bool usable = memlock == PINPOOL_MEMLOCK_NONE && !for_writing
-                      ? pp_pages_are_mapped(base, length)
-                      : pp_pages_are_accessible(base, length, for_writing);
+    bool usable = must_stay_sparse ? pp_pages_are_mapped(base, length)
+                                   : pp_pages_are_accessible(base, length, for_writing);
     pp_engine_lock();
     return usable;
 }
@@ -461,7 +449,7 @@ static void free_a_reserve(struct pp_cache *cache)
     struct pp_search process = pp_search_by(cache, PP_TIER_PROCESS);
     struct pp_search node = pp_search_by(cache, PP_TIER_NODE);
 
-    pp_readings_take(cache);
+    pp_gauges_read(cache);
     if (pp_amount_is_zero(pp_account_excess(process.account, process.account->used)) &&
         pp_amount_is_zero(pp_account_excess(node.account, node.account->used)))
         pp_account_learn_from_refusal(node.account);

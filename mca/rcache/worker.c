@@ -148,7 +148,7 @@ static void set_timer(struct pp_device *device, unsigned interval)
     device->next_reading = pp_now_ns() + interval * PP_NS_PER_MS;
 }
 
-PP_NOINLINE void pp_readings_arm_timer(struct pp_device *device)
+PP_NOINLINE void pp_gauges_arm_timer(struct pp_device *device)
 {
     unsigned interval = shortest_interval(device);
 
@@ -179,7 +179,7 @@ static unsigned take_readings_if_due(struct pp_device *device)
     return device->reading_interval;
 }
 
-void pp_readings_take(struct pp_cache *cache)
+void pp_gauges_read(struct pp_cache *cache)
 {
     for (int tier = 0; tier < PP_TIERS; tier++) {
         if (cache->config.gauges[tier].kind != PP_GAUGE_NONE)
@@ -187,7 +187,7 @@ void pp_readings_take(struct pp_cache *cache)
     }
 }
 
-void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more)
+void pp_gauges_read_if_due(struct pp_cache *cache, struct pinpool_amount more)
 {
     for (int tier = PP_TIER_PROCESS; tier < PP_TIERS; tier++) {
         struct pp_account *account = pp_cache_account(cache, tier);
@@ -201,7 +201,7 @@ void pp_readings_take_if_due(struct pp_cache *cache, struct pinpool_amount more)
     }
 }
 
-void pp_readings_start(struct pp_cache *cache)
+void pp_gauges_start(struct pp_cache *cache)
 {
     for (int tier = 0; tier < PP_TIERS; tier++) {
         struct pp_account *account = pp_cache_account(cache, tier);

@@ -115,7 +115,7 @@ class pool
     /* pinpool_register(). */
     [[nodiscard]] registration pin(const void *addr, std::size_t length, unsigned flags) const
     {
-        return pin_with(pinpool_register, pinpool_unconst(addr), length, flags);
+        return pin_with(pinpool_register, addr, length, flags);
     }
 
     /* The same, but empty if there is no room for it, so that the caller can copy instead. */

@@ -55,9 +55,7 @@ test_a_pool_opens_with_that_file_and_obeys_it() {
     mkdir "$HOME/components"
     run 0 "$member" card0 1024 </dev/null
     says ready ' misses=1 ' mpool=rdma
-    ! grep 'unknown parameter' <<<"$report" |
-        grep -vE 'parameter (monitor_strict|mpool_base_thread_index_limit|kind_shared_weigh|kind_cuda_export) ' ||
-        fail "a name is no longer known"
+    ! grep 'unknown parameter' <<<"$report" || fail "a name is no longer known"
     PINPOOL_MCA_mpool_base_budget_binds=all run 1 "$member" card0 $((65 << 10)) </dev/null
     says 'rcache_size_limit is 64 MiB'
 }

@@ -84,8 +84,8 @@ static void open_world(char **extra_params, int count)
                                               "kind_shared_max_mappings=12"};
     size_t size = SHARED_BUFFERS * SHARED_BUFFER_SIZE;
 
-    for (int i = 0; i < count && i + 4 < MOST_PARAMS; i++) {
-        params[i + 3] = extra_params[i];
+    for (int i = 0; i < count && i + 3 < MOST_PARAMS; i++) {
+        params[i + 2] = extra_params[i];
         world.report_releases |=
             strstr(extra_params[i], "manual") && !getenv("STRESS_REPORTS_NOTHING");
     }

@@ -94,9 +94,13 @@ static json_t *describe(const struct pp_param_value *value)
 static bool is_wanted(const struct pp_param_value *value, const struct info_filter *filters,
                       size_t count)
 {
+    const char *component = component_of(value);
+    /* rdma's parameters are grdma's too. */
+    const char *also = strcmp(component, "rdma") == 0 ? "grdma" : component;
+
     for (size_t i = 0; i < count; i++) {
         if (matches(filters[i].framework, framework_of(value)) &&
-            matches(filters[i].component, component_of(value)))
+            (matches(filters[i].component, component) || matches(filters[i].component, also)))
             return true;
     }
     return false;

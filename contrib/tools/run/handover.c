@@ -28,6 +28,19 @@ __attribute__((format(printf, 2, 3))) static int set(const char *name, const cha
     return done ? 0 : pp_fail(-ENOMEM, "out of memory while setting %s", name);
 }
 
+/* Or a variable with the parameter's other spelling could win over --mca. */
+static void unset_synonym(const char *setting, const char *prefix, const char *other)
+{
+    char name[256];
+
+    if (strncasecmp(setting, prefix, strlen(prefix)) != 0)
+        return;
+    setting += strlen(prefix);
+    (void)snprintf(name, sizeof name, "PINPOOL_MCA_%s%.*s", other, (int)strcspn(setting, "="),
+                   setting);
+    unsetenv(name);
+}
+
 static int pass_on(const char *setting)
 {
     int length = (int)strcspn(setting, "=");
@@ -43,6 +56,10 @@ int pp_run_hand_over_limits(const char *const *params, bool *capped)
     struct pp_caps ucx, libfabric;
     int error = pp_caps_find_share("", pinpool_get_share, params, &share);
 
+    for (const char *const *each = params; *each; each++) {
+        unset_synonym(*each, "mpool_rdma_", "mpool_grdma_");
+        unset_synonym(*each, "mpool_grdma_", "mpool_rdma_");
+    }
     for (; !error && *params; params++)
         error = pass_on(*params);
     if (error)

@@ -405,8 +405,8 @@ int pinpool_close(pinpool_t *pool)
                        "or call pinpool_close_force",
                        held);
     if (needs_closing(pool) && pp_pool_is_bound_elsewhere(pp_pool_of(pool)))
-        return pp_fail(-EEXIST,
-                       "cannot close the pool: " PP_BOUND_ELSEWHERE "; close it there, or "
-                       "call pinpool_close_force, which leaves its pins until the ring is closed");
+        return pp_fail(
+            -EEXIST, "cannot close the pool: " PP_BOUND_ELSEWHERE "; close it there, or "
+                     "call pinpool_close_force, which leaves its pins until the device is closed");
     return pinpool_close_force(pool);
 }

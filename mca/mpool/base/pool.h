@@ -75,7 +75,7 @@ static inline int pp_pool_check(const pinpool_t *handle)
     return 0;
 }
 
-#define PP_BOUND_ELSEWHERE "the pool's io_uring takes calls from one thread, and this is another"
+#define PP_BOUND_ELSEWHERE "the pool's device takes calls from one thread, and this is another"
 
 static inline bool pp_pool_is_bound_elsewhere(const struct pp_pool *pool)
 {
@@ -88,7 +88,7 @@ static inline int pp_pool_check_thread(const pinpool_t *handle)
     int error = pp_pool_check(handle);
 
     if (!error && pp_pool_is_bound_elsewhere(pp_pool_of(handle)))
-        return pp_fail(-EEXIST, PP_BOUND_ELSEWHERE "; make this call on the ring's thread");
+        return pp_fail(-EEXIST, PP_BOUND_ELSEWHERE "; make this call on the device's thread");
     return error;
 }
 

@@ -12,8 +12,6 @@
  *   folder.c, segment.c            the ledger's files; its shared memory
  *   format.c                       the stored structs
  *
- * survey.c reads ledgers from outside, for the tools.
- *
  * The functions here are those of struct pinpool_mpool_component, and share is a struct pp_member.
  */
 #ifndef PP_MCA_MPOOL_GRDMA_GRDMA_H

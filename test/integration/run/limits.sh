@@ -46,12 +46,29 @@ libfabric_gets_enomem() {
         says 'with errno 12$'
 }
 
+is_refused_unnoticed() {
+    limited max $((1 << 20)) "$run" "$scenes" refused-unnoticed "$1"
+}
+
+# stderr is a pipe whose reader has gone.
+a_refusal_raises_no_sigpipe() {
+    exec 3> >(true)
+    wait $!
+    is_refused_unnoticed pipe 2>&3
+}
+
 sets_caps() {
     UCX_NET_DEVICES=rxe0:1 FI_MR_CACHE_MAX_COUNT=77 ends_with 0 limited 90 $((16 << 20)) "$run" env &&
         says '^UCX_RCACHE_MAX_SIZE=3670016$' && says '^UCX_RCACHE_MAX_REGIONS=19$' &&
         says '^FI_MR_CACHE_MAX_SIZE=3670016$' && says '^FI_MR_CACHE_MAX_COUNT=77$'
 }
 
+mca_beats_the_other_spelling() {
+    PINPOOL_MCA_mpool_grdma_print_stats=1 ends_with 0 "$run" --mca mpool_rdma_print_stats 0 \
+        "$scenes" end-by return && has_lines 0 .
+}
+
+check "--mca wins over a variable with the parameter's other name" mca_beats_the_other_spelling
 for kind in cq cq_ex qp qp_ex srq mr; do
     check "a full cache makes room for each new $kind" finds_room 50 unlimited after-filling "$kind"
 done
@@ -65,6 +82,10 @@ for kind in mr local_mr; do
 done
 check "a limit of 0 is named" names_the_limit max 0 mr 'RLIMIT_MEMLOCK'
 check "a refused queue is explained" names_the_limit 20 unlimited qp 'ibv_create_qp failed.*rdma\.max'
+check "a refused region is not faulted in" is_refused_unnoticed memory
+check "a refusal is not written into a file that replaced stderr" is_refused_unnoticed file
+check "nor does it raise SIGPIPE" a_refusal_raises_no_sigpipe
+check "closing a device spares the region that a child holds" "$run" "$scenes" close-beside child
 check "libfabric gets ENOMEM for EAGAIN" libfabric_gets_enomem
 check "other caches are capped, unless the user has" sets_caps
 finish

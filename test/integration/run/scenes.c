@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +107,39 @@ static void until_refused(const char *kind)
     printf("refused after %d with errno %d\n", count, error);
 }
 
+/* The limit is far below this size. */
+static void be_refused_unnoticed(const char *what)
+{
+    const size_t size = 64 << 20;
+    struct ibv_pd *pd = loopback_open().pd;
+    char *sparse = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    unsigned char is_resident;
+
+    if (strcmp(what, "file") == 0)
+        NEED(close(STDERR_FILENO) == 0 && memfd_create("database", 0) == STDERR_FILENO);
+    NEED(!ibv_reg_mr(pd, sparse, size, IBV_ACCESS_LOCAL_WRITE) && errno == ENOMEM);
+    NEED(!ibv_reg_mr(pd, sparse, size, REMOTE) && errno == ENOMEM);
+    if (strcmp(what, "file") == 0)
+        NEED(lseek(STDERR_FILENO, 0, SEEK_END) == 0);
+    if (strcmp(what, "memory") == 0)
+        NEED(mincore(sparse + size / 2, 1, &is_resident) == 0 && !is_resident);
+}
+
+static void close_beside_a_child(void)
+{
+    struct ibv_pd *pd = loopback_open().pd;
+    char *shared = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct ibv_mr *mr = ibv_reg_mr(pd, shared, SIZE, IBV_ACCESS_LOCAL_WRITE);
+    int status;
+
+    NEED(mr);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(raise(SIGSTOP) != 0 || ibv_dereg_mr(mr) != 0);
+    NEED(waitpid(child, &status, WUNTRACED) == child && ibv_close_device(pd->context) == 0);
+    NEED(kill(child, SIGCONT) == 0 && waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void (*replaced_handler)(int);
 
 static void call_replaced_handler(int number)
@@ -148,6 +182,10 @@ int main(int argc, char **argv)
         beside_a_full_cache(argv[2]);
     else if (strcmp(argv[1], "until-refused") == 0)
         until_refused(argv[2]);
+    else if (strcmp(argv[1], "refused-unnoticed") == 0)
+        be_refused_unnoticed(argv[2]);
+    else if (strcmp(argv[1], "close-beside") == 0)
+        close_beside_a_child();
     else
         end_by(argv[2]);
     return 0;

@@ -90,6 +90,7 @@ static void expect_one_warning(const char *const *overrides, const char *part)
 TEST(an_unknown_name_draws_one_warning)
 {
     expect_one_warning(PARAMS("mpi_leave_pined=1"), "did you mean mpi_leave_pinned?");
+    expect_one_warning(PARAMS("kind_shared_weigh=1"), "which is gone");
     expect_one_warning(PARAMS("leave_pinned=1"), "did you mean mpi_leave_pinned?");
     expect_one_warning(PARAMS("nothing_like_it=1"), "nothing_like_it");
     write_user_file("mpool-rdma-print-stats = 1");

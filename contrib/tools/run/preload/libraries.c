@@ -86,6 +86,15 @@ void *pp_run_find_in_pinpool(const char *name)
     return find(already_loaded(PP_RUN_SONAME), name, &missing);
 }
 
+static void log_line(void *context, enum pinpool_log_level level, const char *message)
+{
+    char line[1024 + sizeof "pinpool: \n"];
+
+    (void)context, (void)level;
+    (void)snprintf(line, sizeof line, "pinpool: %s\n", message);
+    pp_run_write(line);
+}
+
 bool pp_run_load_pinpool(void)
 {
     static atomic_bool loaded, failed;
@@ -95,11 +104,14 @@ bool pp_run_load_pinpool(void)
         return loaded;
     /* Two copies would each take the process's budget and libc's hooks for their own. */
     void *library = already_loaded(PP_RUN_SONAME);
-    if (library == RTLD_NEXT)
+    bool is_ours = library == RTLD_NEXT;
+    if (is_ours)
         library = dlopen(pp_run_settings()->library, RTLD_NOW | RTLD_LOCAL);
     if (library) {
         PP_RUN_PINPOOL_CALLS(FIND)
     }
+    if (is_ours && library && !missing)
+        pp_real.pinpool_set_log_handler(log_line, NULL);
     if (library && !missing)
         loaded = true;
     else if (!atomic_exchange(&failed, true))

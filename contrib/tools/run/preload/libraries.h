@@ -20,6 +20,7 @@
     X(pinpool_open) \
     X(pinpool_reg_handle) \
     X(pinpool_register) \
+    X(pinpool_set_log_handler) \
     X(pinpool_verbs_fork_effect)
 
 /* Atomic, since threads that start together each fill in the same values. */

@@ -53,7 +53,8 @@ static int deregister_mem(void *context, void *base, size_t length, void *handle
     if (!cached->mr)
         return 0;
     pp_tags_set(&pp_run_regions, cached->mr, 0);
-    int error = pp_real.ibv_dereg_mr(cached->mr);
+    /* A region is still held here only as its device is closed, and a child may go on using it. */
+    int error = cached->reg ? 0 : pp_real.ibv_dereg_mr(cached->mr);
     if (error)
         pp_tags_set(&pp_run_regions, cached->mr, (uintptr_t)cached);
     else

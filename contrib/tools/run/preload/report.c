@@ -133,7 +133,7 @@ void pp_run_report_print(void)
 {
     const struct pp_run_settings *settings = pp_run_settings();
 
-    if (!settings->report || !pp_run_stderr_is_as_at_start())
+    if (!settings->report)
         return;
     static struct text text; /* a signal's stack may be small */
     pid_t self = getpid();

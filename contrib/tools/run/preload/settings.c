@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,8 +31,7 @@ static void read_settings(void)
     }
     settings.report = variable(PP_RUN_REPORT, NULL);
     settings.program = (pid_t)strtol(variable(PP_RUN_REPORT, "0"), NULL, 10);
-    if (settings.report)
-        fstat(STDERR_FILENO, &first_stderr);
+    fstat(STDERR_FILENO, &first_stderr);
     (void)snprintf(settings.caps, sizeof settings.caps, "%s", variable(PP_RUN_CAPS, ""));
     (void)snprintf(settings.library, sizeof settings.library, "%s",
                    variable(PP_RUN_LIBRARY, PP_RUN_SONAME));
@@ -58,20 +58,38 @@ void pp_run_make_printable(char *text)
     }
 }
 
-bool pp_run_stderr_is_as_at_start(void)
+static bool stderr_is_as_at_start(void)
 {
     struct stat now;
 
+    pp_run_settings();
     return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
            now.st_ino == first_stderr.st_ino;
+}
+
+/* If nobody reads stderr any more, the SIGPIPE is ours, and the program must not get it. */
+static void write_without_sigpipe(const char *text)
+{
+    sigset_t sigpipe, pending, mask;
+    ssize_t written;
+
+    sigemptyset(&sigpipe);
+    sigaddset(&sigpipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &sigpipe, &mask);
+    sigpending(&pending);
+    while ((written = write(STDERR_FILENO, text, strlen(text))) < 0 && errno == EINTR)
+        continue;
+    if (written < 0 && errno == EPIPE && !sigismember(&pending, SIGPIPE))
+        sigtimedwait(&sigpipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
 void pp_run_write(const char *text)
 {
     int saved = errno;
 
-    while (write(STDERR_FILENO, text, strlen(text)) < 0 && errno == EINTR)
-        continue;
+    if (stderr_is_as_at_start())
+        write_without_sigpipe(text);
     errno = saved;
 }
 

@@ -35,11 +35,10 @@ static inline bool pp_run_keeps(enum pp_run_cache cache, unsigned access)
 
 /* Replaces whatever could steer a terminal. */
 void pp_run_make_printable(char *text);
-/* Writes to stderr in one piece, without stdio's locks. It keeps errno. */
+/* Writes to stderr in one piece, without stdio's locks. It keeps errno. It writes nothing once
+   the program has replaced stderr, since a file of its own may then have that number. */
 void pp_run_write(const char *text);
 /* "pinpool-run: ..." and a newline. */
 void pp_run_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* Under --report. A program that has closed stderr may have a file of its own at that number. */
-bool pp_run_stderr_is_as_at_start(void);
 
 #endif
