@@ -73,7 +73,7 @@ static void set_number(unsigned char *place, uint64_t number)
 static int run(char **command)
 {
     pid_t child = fork();
-    int status;
+    int status = 0;
 
     if (child == 0) {
         execvp(command[0], command);

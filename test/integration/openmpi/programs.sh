@@ -29,21 +29,13 @@ test_pingpong() {
     check "$pool: each rank prints its statistics" each_rank_printed_its_stats
 }
 
-# With no plug-in loaded, too, a few threaded jobs in a hundred hang or crash in 4.1.4's ob1 on a busy
-# machine. Those get another try; a wrong byte, or a crash in our code, does not.
-run_threads() {
-    for _ in 1 2 3; do
-        with_pool --mca "mpool_${pool}_rcache_size_limit" 2m "$pingpong" --buffers 12 threads && return
-        says '^exit status 124|Process received signal' &&
-            never_says 'wrong=[1-9]|libpinpool|mca_mpool_' || return
-    done
-    return 1
-}
-
-# Over the shm provider, threads hang Open MPI 5.0.7 with the stock cache too.
+# Threads break Open MPI with the stock cache too: 5.0.7 hangs over the shm provider, and on a busy
+# machine 4.1.4's ob1 now and then crashes, or spins in its list of posted receives, over the sockets
+# provider. That has been seen only while the provider has a progress thread of its own.
 threads_share_a_small_cache() {
     use_provider sockets lo
-    run_threads &&
+    with_pool --mca btl_ofi_progress_mode manual --mca "mpool_${pool}_rcache_size_limit" 2m \
+        "$pingpong" --buffers 12 threads &&
         each_rank '^threads ' \
             'wrong == 0 && hits > 0 && evictions > 0 && invalidations > 0 && refusals == 0'
 }
