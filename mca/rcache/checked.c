@@ -8,15 +8,17 @@
 /*
  * Which ranges miss again, for kinds whose tokens cost more than a pin.
  *
- * A range gets a token at its second miss. If that does not pay off, because the token could not be
- * made or the entry went without a hit, the range must miss twice as often before the next try. So
- * buffers that are used once cost nothing, and hopeless ones little.
+ * A token costs about as much as eight pins of io_uring, so a range gets one at its eighth miss. If
+ * that does not pay off, because the token could not be made or the entry went without a hit, the
+ * range must miss twice as often before the next try. So buffers that are used a few times cost
+ * nothing, and no buffer much more than twice what pinning each time would.
  *
  * The table is only a hint. It holds hashes, and forgets a range when another takes its place.
  */
 
 #define SLOTS 4096
-#define MOST_FAILURES 6
+#define MISSES_FOR_A_TOKEN 8U
+#define MOST_FAILURES 3
 
 static struct slot {
     uint32_t tag; /* 0 in an empty slot */
@@ -56,7 +58,7 @@ static bool note_repeat(uint64_t key)
 
     if (slot->tag != (uint32_t)key) {
         if (may_take(slot))
-            *slot = (struct slot){.tag = (uint32_t)key};
+            *slot = (struct slot){.tag = (uint32_t)key, .misses_to_wait = MISSES_FOR_A_TOKEN - 2};
         return false;
     }
     if (!slot->misses_to_wait)
@@ -72,7 +74,7 @@ static void note_outcome(uint64_t key, bool token_paid_off)
     if (slot->tag != (uint32_t)key)
         return;
     slot->failures = token_paid_off ? 0 : PP_MIN(slot->failures + 1, MOST_FAILURES);
-    slot->misses_to_wait = (1U << slot->failures) - 1;
+    slot->misses_to_wait = token_paid_off ? 0 : (MISSES_FOR_A_TOKEN << slot->failures) - 1;
 }
 
 /* The life of a struct pp_check, and of the token in it. */

@@ -20,7 +20,7 @@ function objection(user, used,    from, to) {
     if (layer(used) == 3 && layer(user) == 3 && from[2] != to[2])
         return "another folder of the same layer"
     # The public calls of one way to pin, such as pinpool_verbs_open(), open a pool on its device.
-    if (to[2] == "pin" && index(user, "mca/mpool/base/" to[3] ".c") == 1)
+    if (to[2] == "pin" && user ~ "^mca/mpool/base/" to[3] "(\\.c)?$")
         return ""
     if (to[2] ~ /^(kind|monitor|mpool|pin)$/ && to[3] != "base" &&
         (from[2] != to[2] || from[3] != to[3]))

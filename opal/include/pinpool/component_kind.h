@@ -29,7 +29,7 @@ struct pinpool_token {
 #define PINPOOL_MEMORY_FOREIGN 0x1U
 /* Register it for this request alone. No token is taken. */
 #define PINPOOL_MEMORY_UNCACHED 0x2U
-/* A token is dear, so take one only when the same range misses again. */
+/* A token is dear, so take one only when the same range has missed several times. */
 #define PINPOOL_MEMORY_CACHE_ON_RETURN 0x4U
 
 /* The library fills in the first six fields and zeroes the rest, which are classify's answer. */

@@ -170,7 +170,7 @@ static void assert_is_unmapped(void *block)
 TEST(a_fork_needs_no_free_huge_page)
 {
     reserve_huge_pages(1);
-    pinpool_t *pool = open_pool("mpool_base_hugetlb=require");
+    pinpool_t *pool = open_on("pin_verbs_device=rxe0", "mpool_base_hugetlb=require");
     char *block = allocate(pool, BUFFER, 0);
 
     run_in_child(assert_is_unmapped, block);
@@ -181,7 +181,7 @@ TEST(a_fork_needs_no_free_huge_page)
 TEST(a_discarded_huge_page_is_not_served)
 {
     reserve_huge_pages(2);
-    pinpool_t *pool = open_pool("mpool_base_hugetlb=require");
+    pinpool_t *pool = open_on("pin_verbs_device=rxe0", "mpool_base_hugetlb=require");
     char *block = allocate(pool, HUGE_PAGE, 0);
     pinpool_reg_t *reg;
 

@@ -71,7 +71,7 @@ sources_are_named() {
 }
 
 filters_work() {
-    gives '.parameters | length == 5 and all(.name | startswith("mpool_grdma_"))' \
+    gives '.parameters | length == 5 and all(.name | test("^mpool_g?rdma_"))' \
         --param mpool grdma &&
         gives '[.parameters[].component] | unique == ["base", "grdma", "rdma"]' --param mpool all &&
         gives '[.parameters[].name] | sort == ["component_path", "mpi_leave_pinned", "param_files"]' \

@@ -73,9 +73,7 @@ TEST(foreign_memory_takes_a_registration_and_no_bytes)
     assert_int_equal(stats().pinned_bytes, MIB);
 }
 
-/* Checking 4 MiB takes a system call and a walk of its pages, and this device pins in no time. The
-   pool may be fooled now and then, if it is preempted in a pin. */
-TEST(shared_memory_is_not_cached_where_pinning_is_cheaper)
+TEST(shared_memory_that_is_used_a_few_times_is_not_cached)
 {
     size_t cached = 0;
 
@@ -88,29 +86,21 @@ TEST(shared_memory_is_not_cached_where_pinning_is_cheaper)
         cached += stats().hits > before;
         assert_ok(munmap(buffer, 4 * MIB));
     }
-    assert_in_range(cached, 0, 10);
+    assert_int_equal(cached, 0);
 }
 
-static void pin_slowly(struct fake_device *device)
-{
-    (void)device;
-    usleep(20000);
-}
-
-TEST(and_is_where_pinning_is_dearer)
+TEST(and_is_if_it_keeps_coming_back)
 {
     char *buffer = map(64 * KIB, PROT_READ | PROT_WRITE, MAP_SHARED);
 
-    fake.on_call = pin_slowly;
     open_pool(NULL);
     for (int i = 0; i < 20 && !stats().hits; i++)
         use(buffer, 64 * KIB, 0);
     assert_int_equal(stats().hits, 1);
 }
 
-/* Each twin of 4 MiB takes far longer than this device's pins, and none of them gets a hit. A miss
-   that makes one faults its range in, which this device never does. */
-TEST(twins_that_never_pay_off_are_soon_given_up)
+/* A miss that makes a second mapping faults its range in, which this device never does. */
+TEST(buffers_that_are_used_twice_get_no_second_mapping)
 {
     const size_t buffers = 200;
     char *window = map(buffers * 4 * MIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE);
@@ -124,7 +114,7 @@ TEST(twins_that_never_pay_off_are_soon_given_up)
         assert_ok(mincore(window + i * 4 * MIB, 1, &is_in_memory));
         twins += is_in_memory & 1;
     }
-    assert_in_range(twins, 1, buffers / 2);
+    assert_int_equal(twins, 0);
     assert_ok(munmap(window, buffers * 4 * MIB));
 }
 
@@ -169,9 +159,9 @@ int main(void)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         CASE(foreign_memory_takes_a_registration_and_no_bytes),
-        CASE(shared_memory_is_not_cached_where_pinning_is_cheaper),
-        CASE(and_is_where_pinning_is_dearer),
-        CASE(twins_that_never_pay_off_are_soon_given_up),
+        CASE(shared_memory_that_is_used_a_few_times_is_not_cached),
+        CASE(and_is_if_it_keeps_coming_back),
+        CASE(buffers_that_are_used_twice_get_no_second_mapping),
         CASE(on_demand_is_for_what_does_not_fit_and_outlasts_a_lack_of_bytes),
         CASE(a_lack_of_bytes_is_reported_beside_entries_that_take_none),
     };

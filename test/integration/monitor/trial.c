@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define ATTEMPTS 10 /* for an allocator to hand out the same address again */
-/* Shared memory is cached from its second miss, or later if another range has its place in the
+/* Shared memory is cached from its eighth miss, or later if another range has its place in the
    table of repeats. */
 #define SENDS_TO_GET_CACHED 16
 

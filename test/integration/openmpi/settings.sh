@@ -97,9 +97,9 @@ either_name_sets_a_parameter() {
     trap 'rm "$HOME/.openmpi/mca-params.conf"' EXIT
     job --mca mpool grdma --mca mpool_rdma_rcache_count_limit 9 \
         --mca mpool_grdma_rcache_size_limit 8m "$pingpong" allocmem &&
-        says 'hits=' && never_says _limit &&
+        each_rank "$stats_line" 1 && never_says 'rcache_.*_limit' &&
         PINPOOL_MCA_mpool_grdma_print_stats=0 job --mca mpool grdma "$pingpong" allocmem &&
-        never_says 'hits='
+        never_says "$stats_line"
 }
 
 check "the manual's command for a btl uses our cache" the_documented_btl_job_uses_our_cache

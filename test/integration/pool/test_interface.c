@@ -14,8 +14,8 @@ TEST(bad_requests_are_named)
     assert_int_equal(try_register(buffer(0) + 1, SIZE_MAX, 0), -EINVAL);
     assert_contains(pinpool_last_error(), "wraps");
     assert_int_equal(try_register((void *)UINTPTR_MAX - 10, 5, 0), -EINVAL);
-    assert_int_equal(try_register(buffer(0), 1, 0x80), -EINVAL);
-    assert_contains(pinpool_last_error(), "unknown flags 0x80");
+    assert_int_equal(try_register(buffer(0), 1, 0x40), -EINVAL);
+    assert_contains(pinpool_last_error(), "unknown flags 0x40");
     assert_int_equal(pinpool_register(pool, buffer(0), 1, 0, NULL), -EINVAL);
     assert_int_equal(pinpool_register(NULL, buffer(0), 1, 0, &reg), -EINVAL);
     assert_int_equal(pinpool_find(pool, buffer(0), 1, PINPOOL_PERSIST, &reg), -EINVAL);

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 
 #define WINDOW (256 * KIB)
-#define OFTEN_ENOUGH_FOR_SHARED_MEMORY 8
+#define OFTEN_ENOUGH_FOR_SHARED_MEMORY 20
 
 static size_t own_dirty_bytes(void)
 {

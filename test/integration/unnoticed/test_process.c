@@ -82,7 +82,7 @@ static void after_the_open_no_thread_starts_and_no_file_opens(void)
     assert_ok(become_unprivileged(8 * MIB));
     open_pool(NULL);
     forbid((const int[]){SYS_clone, SYS_clone3, SYS_openat, -1});
-    send_from(shared, LENGTH, 8);
+    send_from(shared, LENGTH, 20);
     assert_int_equal(stats().hits > 0, caches);
     for (size_t at = 0; at < 5 * MIB; at += LENGTH)
         send_from(private + at, LENGTH, 2);
