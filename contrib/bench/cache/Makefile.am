@@ -1,19 +1,22 @@
 EXTRA_DIST += %D%/compare %D%/packages.txt
 
-check_LTLIBRARIES += %D%/libworkloads.la %D%/libempty.la
+check_LTLIBRARIES += %D%/libworkloads.la %D%/libempty.la %D%/libunseen.la
 %C%_libworkloads_la_SOURCES = %D%/contender.h %D%/loops.h %D%/workloads.h %D%/main.c \
 	%D%/buffers.c %D%/device.c %D%/device.h %D%/pins.h \
 	%D%/lookups.c %D%/mappings.c %D%/policies.c %D%/replay.c %D%/threads.c
 %C%_libworkloads_la_CPPFLAGS = $(AM_CPPFLAGS) $(URING_CFLAGS)
 if HAVE_URING
 %C%_libworkloads_la_SOURCES += %D%/pins_uring.c
-%C%_libworkloads_la_LIBADD = $(URING_LIBS)
+%C%_libworkloads_la_LIBADD = $(URING_LIBS) -ldl
 else
 %C%_libworkloads_la_SOURCES += %D%/pins_none.c
+%C%_libworkloads_la_LIBADD = -ldl
 endif
 %C%_libempty_la_SOURCES = %D%/empty_calls.c %D%/empty_calls.h
 # Any -rpath makes libtool build a shared library, although this one is never installed.
 %C%_libempty_la_LDFLAGS = -avoid-version -rpath /nowhere
+%C%_libunseen_la_SOURCES = %D%/unseen.c
+%C%_libunseen_la_LDFLAGS = -avoid-version -rpath /nowhere
 
 CACHE_CONTENDERS = %D%/with-pinpool %D%/with-nothing
 %C%_with_pinpool_SOURCES = %D%/with_pinpool.c
@@ -42,4 +45,4 @@ endif
 
 check_PROGRAMS += $(CACHE_CONTENDERS)
 .PHONY: bench-programs
-bench-programs: $(CACHE_CONTENDERS)
+bench-programs: $(CACHE_CONTENDERS) %D%/libunseen.la

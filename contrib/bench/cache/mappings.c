@@ -2,10 +2,10 @@
 /* Workloads that map and unmap. Where single calls are timed, a sample is their median. */
 #include "contrib/bench/cache/workloads.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CALLS 501
@@ -43,28 +43,24 @@ static char *map_at(void *hint)
     return mapping;
 }
 
-/* pinpool hooks libc's syscall() too, so the baseline must not pass through it. */
-static void unmap_unseen(void *address, size_t length)
-{
-#ifdef __x86_64__
-    long number = SYS_munmap;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(address), "S"(length) : "rcx", "r11", "memory");
-#elif defined(__aarch64__)
-    register long number __asm__("x8") = SYS_munmap;
-    register void *first __asm__("x0") = address;
-    register size_t second __asm__("x1") = length;
-    __asm__ volatile("svc 0" : "+r"(first) : "r"(number), "r"(second) : "memory");
-#else
-    syscall(SYS_munmap, address, length);
-#endif
-}
-
 static void set_up_full_cache(size_t count)
 {
     open_cache((struct cache_options){0});
     struct regions regions = reserve_regions(count);
     preload(&regions);
     make_spot();
+}
+
+static void (*unmap_unseen)(void *address, size_t length);
+
+static void set_up_with_a_baseline(size_t count)
+{
+    void *library = dlopen("$ORIGIN/.libs/libunseen.so", RTLD_NOW);
+
+    if (!library || !(*(void **)&unmap_unseen = dlsym(library, "unmap_unseen")))
+        die(dlerror());
+    setenv("PINPOOL_MCA_monitor", "hooks", 1);
+    set_up_full_cache(count);
 }
 
 /* The clock's steps are coarse beside what is measured, so several calls are timed together. */
@@ -161,7 +157,7 @@ static double sample_lifetime(void)
 
 const struct workload mapping_workloads[] = {
     {"lifetime", set_up_real_pins, sample_lifetime},
-    {"unmap-unrelated", set_up_full_cache, sample_unrelated},
+    {"unmap-unrelated", set_up_with_a_baseline, sample_unrelated},
     {"unmap-cached", set_up_full_cache, sample_cached},
     {"first-miss", set_up_other_mappings, sample_first_miss},
     {0},

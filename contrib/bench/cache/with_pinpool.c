@@ -84,7 +84,7 @@ void contender_open(const struct cache_options *options)
 {
     static const char *const names[MOST_POOLS] = {"bench0", "bench1"};
     /* The peers keep and share remote keys too. */
-    const char *params[4] = {"mpool_base_trusted_peers=true"};
+    const char *params[5] = {"mpool_base_trusted_peers=true"};
     char count_limit[64];
     char size_limit[64];
     size_t count = 1;
@@ -93,6 +93,8 @@ void contender_open(const struct cache_options *options)
                    options->most_regions);
     (void)snprintf(size_limit, sizeof size_limit, "mpool_grdma_rcache_size_limit=%zu",
                    options->most_bytes);
+    if (options->real_pins) /* they are on a ring of the benchmark's own */
+        params[count++] = "monitor=hooks";
     if (options->most_regions)
         params[count++] = count_limit;
     if (options->most_bytes)

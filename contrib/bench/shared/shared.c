@@ -101,8 +101,11 @@ static void measure(const struct scene *scene, const char *title)
 
     for (int way = 0; way < WAYS; way++)
         use_all(scene, way);
-    double second_miss = use(scene, CHECKED, 0, 1);
-    /* A pool spends only so much on twins before their hits have paid it back. */
+    double dearest_miss = 0;
+    for (int lap = 0; lap < WARM_UP_LAPS; lap++) {
+        double time = use(scene, CHECKED, 0, 1);
+        dearest_miss = time > dearest_miss ? time : dearest_miss;
+    }
     for (int lap = 0; lap < WARM_UP_LAPS; lap++)
         use_all(scene, CHECKED);
     for (int i = 0; i < SAMPLES; i++) {
@@ -112,7 +115,7 @@ static void measure(const struct scene *scene, const char *title)
     }
     printf("| %s | %.1f | %.1f | %.2f | %.0f%% | %.0f | %.2f |\n", title,
            median(ns[AFRESH], SAMPLES) / 1e3, median(ns[CHECKED], SAMPLES) / 1e3,
-           median(ratios, SAMPLES), hit_percentage(scene->pools[CHECKED]), second_miss / 1e3,
+           median(ratios, SAMPLES), hit_percentage(scene->pools[CHECKED]), dearest_miss / 1e3,
            median(ns[VOUCHED], SAMPLES) / 1e3);
 }
 
@@ -134,9 +137,9 @@ static void run(const char *title, char *(*map)(size_t length), size_t size)
 
 int main(void)
 {
-    puts("| Buffer | Afresh, us | By default, us | Ratio | Hits | The miss that makes the twin, us "
-         "| "
-         "Vouched for, us |\n|---|--:|--:|--:|--:|--:|--:|");
+    puts(
+        "| Buffer | Afresh, us | By default, us | Ratio | Hits | The miss that maps it again, us | "
+        "Vouched for, us |\n|---|--:|--:|--:|--:|--:|--:|");
     run("4 KiB", map_file, 4 * KIB);
     run("64 KiB", map_file, 64 * KIB);
     run("1 MiB", map_file, MIB);
