@@ -8,10 +8,10 @@
 /*
  * Which ranges miss again, for kinds whose tokens cost more than a pin.
  *
- * A token costs about as much as eight pins of io_uring, so a range gets one at its eighth miss. If
- * that does not pay off, because the token could not be made or the entry went without a hit, the
- * range must miss twice as often before the next try. So buffers that are used a few times cost
- * nothing, and no buffer much more than twice what pinning each time would.
+ * A token can cost as much as ten or twenty pins of io_uring, so a range gets one only at its
+ * eighth miss. If that does not pay off, because the token could not be made or the entry went
+ * without a hit, the range must miss twice as often before the next try. So buffers that are used a
+ * few times cost nothing, and hopeless ones little.
  *
  * The table is only a hint. It holds hashes, and forgets a range when another takes its place.
  */
