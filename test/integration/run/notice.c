@@ -98,7 +98,7 @@ static uint32_t send_page(char *page, char byte, const struct ibv_mr *to)
 }
 
 /* No monitor hears of a hole, which takes the file's pages from every mapping. */
-TEST(shared_memory_is_kept_from_its_second_use_until_a_hole_is_punched)
+TEST(shared_memory_is_kept_from_its_eighth_use_until_a_hole_is_punched)
 {
     int file = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
     NEED(file >= 0 && ftruncate(file, PAGE) == 0);
@@ -106,11 +106,14 @@ TEST(shared_memory_is_kept_from_its_second_use_until_a_hole_is_punched)
     NEED(page != MAP_FAILED);
     struct ibv_mr *to = hold(buffer, PAGE, REMOTE);
 
-    uint32_t first = send_page(page, 'a', to), second = send_page(page, 'b', to);
-    assert_int_not_equal(first, second);
-    assert_int_equal(send_page(page, 'c', to) == second, keeps_local);
+    uint32_t seventh = 0;
+    for (int i = 0; i < 7; i++)
+        seventh = send_page(page, 'a', to);
+    uint32_t eighth = send_page(page, 'b', to);
+    assert_int_not_equal(seventh, eighth);
+    assert_int_equal(send_page(page, 'c', to) == eighth, keeps_local);
     NEED(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, PAGE) == 0);
-    assert_int_not_equal(send_page(page, 'd', to), second);
+    assert_int_not_equal(send_page(page, 'd', to), eighth);
     drop(to);
     close(file);
 }
@@ -254,7 +257,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         CASE(only_what_the_setting_names_is_kept),
-        CASE(shared_memory_is_kept_from_its_second_use_until_a_hole_is_punched),
+        CASE(shared_memory_is_kept_from_its_eighth_use_until_a_hole_is_punched),
         CASE(a_peer_cannot_write_past_the_end_within_the_page),
         CASE(a_peer_cannot_write_to_a_read_only_region),
         CASE(a_peer_cannot_write_to_a_local_region),
