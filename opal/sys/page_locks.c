@@ -25,7 +25,7 @@ static struct pp_interval_tree ranges;
 static atomic_bool is_started;
 
 #define FOR_EACH_OVERLAP(each, start, end) \
-    for (struct pp_interval *each = pp_interval_first_overlap(&ranges, start, end); (each); \
+    for (struct pp_interval * (each) = pp_interval_first_overlap(&ranges, start, end); (each); \
          (each) = pp_interval_next_overlap(each, start, end))
 
 /* A child inherits no locked page. */

@@ -34,8 +34,8 @@ struct monitor {
     _Atomic unsigned reviews;
     _Atomic unsigned reviews_answered;
     _Atomic unsigned doubts;
-    _Atomic(const char *) failure; /* why its last test failed */
     _Atomic unsigned refusals;     /* the misses that were not cached since it began to fail */
+    _Atomic(const char *) failure; /* why its last test failed */
 };
 
 /* Taken before the reports' lock and the leaf locks. No hook takes it. */

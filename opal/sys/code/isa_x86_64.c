@@ -132,9 +132,10 @@ static struct step step_for(size_t at, const ZydisDecodedInstruction *instructio
     struct step step = {.at = at, .to = NONE, .from = NONE, .constant = UNKNOWN, .target = NONE};
 
     for (size_t i = 0; i < instruction->operand_count; i++) {
-        if ((operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-            register_of(&operands[i]) != NONE)
-            step.clobbers |= 1U << register_of(&operands[i]);
+        int number = register_of(&operands[i]);
+
+        if ((operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) && number >= 0)
+            step.clobbers |= 1U << number;
     }
     step.clobbers |= kind == ZYDIS_CATEGORY_CALL ? CALLER_SAVED : is_system_call; /* rax is bit 0 */
     if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV || instruction->mnemonic == ZYDIS_MNEMONIC_XOR)

@@ -82,7 +82,8 @@ TEST(a_blocks_key_opens_no_other_block)
     void *mine, *other;
 
     open_verbs();
-    assert_ok(pinpool_alloc(pool, 64, 0, &mine) || pinpool_alloc(pool, 64, 0, &other));
+    assert_ok(pinpool_alloc(pool, 64, 0, &mine));
+    assert_ok(pinpool_alloc(pool, 64, 0, &other));
     pinpool_reg_t *local = hold_with(mine, 64, IBV_ACCESS_LOCAL_WRITE);
     pinpool_reg_t *remote = hold_with(mine, 64, WRITABLE);
     assert_true(peer_writes(mine, key_of(remote)));
