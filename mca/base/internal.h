@@ -114,8 +114,6 @@ int pp_components_add(struct pp_components *components, const struct pinpool_com
 /* Each gives NULL if there is none. */
 struct pp_framework *pp_components_framework(const struct pp_components *components,
                                              struct pp_span name);
-const struct pinpool_component *pp_component_list_find(const struct pp_component_list *list,
-                                                       struct pp_span name);
 const struct pp_absent_component *pp_components_absent_at(const struct pp_components *components,
                                                           size_t index);
 

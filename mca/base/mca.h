@@ -7,6 +7,8 @@
 #ifndef PP_MCA_BASE_MCA_H
 #define PP_MCA_BASE_MCA_H
 
+#include "opal/util/parse/span.h"
+
 #include <pinpool/component.h>
 #include <stdbool.h>
 
@@ -34,6 +36,10 @@ struct pp_component_list {
     const struct pinpool_component *items[PP_MAX_COMPONENTS]; /* highest priority first */
     size_t count;
 };
+
+/* NULL if there is none of that name. */
+const struct pinpool_component *pp_component_list_find(const struct pp_component_list *list,
+                                                       struct pp_span name);
 
 /* A component that configure left out, or a file that was refused. */
 struct pp_absent_component {

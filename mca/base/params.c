@@ -126,10 +126,8 @@ struct pp_param_value *pp_params_find(const struct pp_params *params, const char
 {
     const struct pp_span wanted = pp_span_of(name);
     struct pp_span suffix = wanted;
-    bool has_synonym = strncasecmp(name, "mpool_grdma_", strlen("mpool_grdma_")) == 0;
+    bool has_synonym = pp_span_take_prefix(&suffix, "mpool_grdma_");
 
-    if (has_synonym)
-        suffix = pp_span_of(name + strlen("mpool_grdma_"));
     for (size_t i = 0; i < params->count; i++) {
         struct pp_span known = pp_span_of(params->values[i].param->name);
 

@@ -98,14 +98,14 @@ static void empty(struct pp_cache *cache)
 static void prepare_cache(struct pp_cache *cache)
 {
     const struct pp_cache_config *config = &cache->config;
-    bool is_rings_thread = config->driver->is_own_thread && !pp_cache_is_bound_elsewhere(cache);
+    bool is_own_thread = config->driver->is_own_thread && !pp_cache_is_bound_elsewhere(cache);
 
     if (is_at_risk(cache)) {
         empty(cache);
     } else if (config->driver->memlock != PINPOOL_MEMLOCK_LOCKED &&
-               (!config->owner_only || is_rings_thread)) {
+               (!config->owner_only || is_own_thread)) {
         retire_idle_private_entries(cache);
-        if (is_rings_thread)
+        if (is_own_thread)
             pp_cache_finish_unpinning(cache);
         else if (config->device->account->dying.objects)
             await_worker(cache);
@@ -148,8 +148,9 @@ void pp_fork_install_handlers(void)
     pthread_once(&once, install_handlers);
 }
 
-/* libibverbs may have hidden whole huge pages. It also hides pages again if a deregistration finds
-   a hole. */
+/* Gives children the entry's pages back, which libibverbs hides when it registers them, and again
+   if a deregistration finds a hole. The kernel refuses part of a huge page, so larger units are
+   tried in turn. */
 void pp_fork_unhide(const struct pp_cache *cache, const struct pp_entry *entry)
 {
     const uintptr_t units[] = {pp_page_size, PP_HUGE_PAGE_SIZE, (uintptr_t)1 << 30};

@@ -360,8 +360,8 @@ struct pp_thread_views {
 extern PP_THREAD_LOCAL struct pp_thread_views pp_own_views __attribute__((visibility("hidden")));
 
 struct pp_view {
-    /* The cache, if a hit needs to check nothing but the gate; otherwise NULL. */
-    _Alignas(PP_CACHE_LINE) _Atomic(const void *) hit_key;
+    /* NULL once that is closed. It is written under the mutex, and the thread reads it unlocked. */
+    _Alignas(PP_CACHE_LINE) _Atomic(struct pp_cache *) cache;
     _Atomic(const struct pp_thread_views *) thread; /* NULL once that has ended */
     _Atomic uint64_t *hits; /* own_hits, or a counter elsewhere; only the thread writes it */
 
@@ -372,7 +372,6 @@ struct pp_view {
     size_t next_to_replace; /* in a fixed view's index */
 
     /* Under the mutex. The view is freed by the later of its thread and its cache to let go. */
-    _Atomic(struct pp_cache *) cache; /* NULL once that is closed; the thread reads it unlocked */
     struct pp_link in_cache;
     pinpool_reg_t *detached; /* for the thread to take out of its index and reuse */
     size_t attached;
@@ -393,7 +392,7 @@ static inline bool pp_view_for_hit(const void *cache, struct pp_view **view)
     if (PP_UNLIKELY(number >= pp_own_views.count))
         return false;
     *view = pp_own_views.by_number[number];
-    return PP_LIKELY(atomic_load_explicit(&(*view)->hit_key, memory_order_relaxed) == cache &&
+    return PP_LIKELY(atomic_load_explicit(&(*view)->cache, memory_order_relaxed) == cache &&
                      !atomic_load_explicit(&pp_monitor_gate, memory_order_acquire));
 }
 

@@ -102,7 +102,6 @@ struct pp_call {
 
 struct pp_device {
     struct pp_account *account;
-    struct pp_link in_engine;
     struct pp_link with_work;      /* caches */
     struct pp_link with_chunks;    /* caches */
     struct pp_link calls;          /* oldest first */
@@ -125,7 +124,7 @@ struct pp_device {
     atomic_bool is_asleep;
     atomic_bool is_unreachable; /* the program has closed wake_fd */
     _Atomic uint64_t bytes_to_unpin;
-    struct pp_device *_Atomic next_to_hurry;
+    struct pp_device *_Atomic next; /* in the engine's list */
 
     struct pp_account *gauged[PP_TIERS]; /* the accounts that its thread reads, or NULL */
     unsigned reading_interval;           /* in ms; 0 while none is near its ceiling */
@@ -139,7 +138,9 @@ struct pp_engine {
     pthread_cond_t progress; /* a call ended, or a pending entry was decided */
     unsigned waiters;
     struct pp_cache *caches;
-    struct pp_link devices;
+    /* Hooks go through this list without the mutex, and count themselves while they do. */
+    struct pp_device *_Atomic devices;
+    _Atomic unsigned hooks_among_devices;
     struct pp_interval_tree tripwires;
     uint64_t tickets;
     uint64_t serials; /* of caches and checks */
@@ -378,7 +379,7 @@ struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t st
    pp_fork_before_pin() unlocks, and gives the value for `before`. */
 uint64_t pp_fork_before_pin(struct pp_cache *cache);
 bool pp_fork_has_harmed_pin(const struct pp_cache *cache, uint64_t before);
-/* With no lock held: after each of the driver's calls, and before the first cache starts. */
+/* With no lock held: the first after each call of the driver, the second before a cache starts. */
 void pp_fork_unhide(const struct pp_cache *cache, const struct pp_entry *entry);
 void pp_fork_install_handlers(void);
 

@@ -573,12 +573,6 @@ static int make_entry(struct pp_miss *miss, unsigned rights_to_add)
 #define FIRST_TRY_WAIT_NS (20 * PP_NS_PER_MS)
 #define NEVER_KEPT (PINPOOL_CACHE_BYPASS | PINPOOL_FOREIGN_MEMORY)
 
-static void pass_gate(void)
-{
-    if (atomic_load_explicit(&pp_monitor_gate, memory_order_acquire))
-        pp_monitor_wait_for_gate();
-}
-
 static int no_memory(struct pp_failure *failure)
 {
     *failure = (struct pp_failure){.cause = PP_FAILED_NO_MEMORY};
@@ -689,7 +683,8 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
 
     if (!view)
         return no_memory(failure);
-    pass_gate();
+    if (!pp_monitor_has_caught_up())
+        pp_monitor_wait_for_gate();
     if (!request->index_was_searched && pp_view_try_hit(view, find_own_lease(view, request), lease))
         return 0;
     if (!pp_view_prepare(view))

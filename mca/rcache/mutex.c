@@ -26,7 +26,6 @@ static void reset(void)
     pthread_condattr_t monotonic;
 
     pp_engine = (struct pp_engine){.mutex = PTHREAD_MUTEX_INITIALIZER};
-    pp_list_init(&pp_engine.devices);
     pp_list_init(&pp_engine.tokens_to_drop);
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

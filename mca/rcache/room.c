@@ -259,11 +259,6 @@ bool pp_search_evict(struct pp_search *search, struct pinpool_amount wanted)
 
 typedef bool (*cache_test)(const struct pp_cache *cache);
 
-static struct pp_device *device_at(struct pp_link *link)
-{
-    return PP_CONTAINER_OF(link, struct pp_device, in_engine);
-}
-
 /* Only the process's account is shared by the caches of several devices. */
 static bool spans_devices(const struct pp_search *search)
 {
@@ -276,8 +271,7 @@ static struct pp_device *next_device(const struct pp_search *search, struct pp_d
 {
     if (!spans_devices(search))
         return device ? NULL : search->device;
-    struct pp_link *link = device ? device->in_engine.next : pp_engine.devices.next;
-    return link == &pp_engine.devices ? NULL : device_at(link);
+    return device ? device->next : pp_engine.devices;
 }
 
 /* A cache of the account that has such work queued, and whose driver this search may call. */

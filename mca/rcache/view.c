@@ -254,7 +254,6 @@ static void part_from_cache(struct pp_view *view)
     if (view->hits != &view->own_hits)
         cache->config.observer->give_back_hit_counter(view->hits);
     view->hits = &view->own_hits;
-    view->hit_key = NULL;
     view->cache = NULL;
 }
 
@@ -387,7 +386,6 @@ static struct pp_view *add_view(struct pp_cache *cache, const struct pp_thread_v
     if (!view)
         return NULL;
     *view = (struct pp_view){
-        .hit_key = cache,
         .thread = thread,
         .hits = &view->own_hits,
         .index = PP_EMPTY_LEASE_INDEX,

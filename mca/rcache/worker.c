@@ -13,7 +13,6 @@
 #include "mca/rcache/internal.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/descriptor.h"
-#include "opal/util/fork.h"
 #include "opal/util/log.h"
 #include "opal/util/thread.h"
 
@@ -39,10 +38,6 @@ struct pp_worker {
     struct pp_device *device; /* under the mutex; NULL once it is dismissed */
 };
 
-/* The devices, for hooks, which take no lock. One that leaves waits until none of them is walking.
- */
-static struct pp_device *_Atomic first_to_hurry;
-static _Atomic unsigned walkers;
 static PP_THREAD_LOCAL bool is_a_worker;
 
 /* Waking. */
@@ -78,15 +73,15 @@ uint64_t pp_rcache_hurry(void)
     bool has_reports = pp_monitor_has_queued();
     uint64_t bytes = 0;
 
-    walkers++;
-    for (struct pp_device *device = first_to_hurry; device; device = device->next_to_hurry) {
+    pp_engine.hooks_among_devices++;
+    for (struct pp_device *device = pp_engine.devices; device; device = device->next) {
         bytes += device->is_unreachable ? 0 : device->bytes_to_unpin;
         if ((has_reports || device->bytes_to_unpin) && atomic_exchange(&device->is_asleep, false)) {
             pp_device_wake(device);
             has_reports = false;
         }
     }
-    walkers--;
+    pp_engine.hooks_among_devices--;
     return is_a_worker ? 0 : bytes;
 }
 
@@ -489,12 +484,6 @@ static void close_descriptors(const struct pp_device *device)
     pp_fd_close(device->wake_fd);
 }
 
-static void reset_in_child(void)
-{
-    first_to_hurry = NULL;
-    walkers = 0;
-}
-
 struct pp_device *pp_device_create(struct pp_account *account)
 {
     struct pp_device *device = calloc(1, sizeof *device);
@@ -510,6 +499,16 @@ struct pp_device *pp_device_create(struct pp_account *account)
     return device;
 }
 
+/* What points to the device in the engine's list; for NULL, the list's end. */
+static struct pp_device *_Atomic *link_to(const struct pp_device *device)
+{
+    struct pp_device *_Atomic *link = &pp_engine.devices;
+
+    while (*link != device)
+        link = &(*link)->next;
+    return link;
+}
+
 int pp_device_start(struct pp_device *device)
 {
     const struct pp_account *node = device->account;
@@ -520,24 +519,16 @@ int pp_device_start(struct pp_device *device)
         close_descriptors(device);
         return error;
     }
-    pp_fork_on_child(reset_in_child);
     pp_engine_lock();
-    pp_list_append(&pp_engine.devices, &device->in_engine);
-    device->next_to_hurry = first_to_hurry;
-    first_to_hurry = device;
+    *link_to(NULL) = device;
     pp_engine_unlock();
     return 0;
 }
 
 void pp_device_stop(struct pp_device *device)
 {
-    struct pp_device *_Atomic *link = &first_to_hurry;
-
     pp_engine_lock();
-    pp_list_remove(&device->in_engine);
-    while (*link != device)
-        link = &(*link)->next_to_hurry;
-    *link = device->next_to_hurry;
+    *link_to(device) = device->next;
     device->stopping = true;
     pp_device_wake(device);
     dismiss_worker_if_unreachable(device);
@@ -545,7 +536,7 @@ void pp_device_stop(struct pp_device *device)
     if (device->worker)
         pthread_join(device->worker->thread, NULL);
     free(device->worker);
-    while (walkers)
+    while (pp_engine.hooks_among_devices)
         sched_yield();
     close_descriptors(device);
     pp_rcache_hurry(); /* in case this worker was woken to deliver reports */

@@ -14,10 +14,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#ifndef MADV_COLD
-#define MADV_COLD 20
-#endif
-
 /* It is held during each lock and unlock, so that the tree always matches the kernel. Hooks take
    it, so nothing under it calls malloc. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

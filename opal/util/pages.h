@@ -8,6 +8,10 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+#ifndef MADV_COLD /* Linux 5.4 */
+#define MADV_COLD 20
+#define MADV_PAGEOUT 21
+#endif
 #ifndef MADV_POPULATE_READ /* Linux 5.14 */
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23

@@ -3,6 +3,7 @@
 
 #include "contrib/caps/variables.h"
 #include "opal/util/log.h"
+#include "opal/util/parse/span.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,12 +29,12 @@ __attribute__((format(printf, 2, 3))) static int set(const char *name, const cha
     return done ? 0 : pp_fail(-ENOMEM, "out of memory while setting %s", name);
 }
 
-/* Or a variable with the parameter's other spelling could win over --mca. */
+/* A variable that has the parameter's other spelling could win over --mca, so it is removed. */
 static void unset_synonym(const char *setting, const char *prefix, const char *other)
 {
     char name[256];
 
-    if (strncasecmp(setting, prefix, strlen(prefix)) != 0)
+    if (!pp_span_starts_with(pp_span_of(setting), prefix))
         return;
     setting += strlen(prefix);
     (void)snprintf(name, sizeof name, "PINPOOL_MCA_%s%.*s", other, (int)strcspn(setting, "="),

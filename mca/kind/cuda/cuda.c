@@ -263,6 +263,5 @@ static const struct pinpool_param params[] = {
 const struct pinpool_kind_component pinpool_kind_cuda_component = {
     .base = {PINPOOL_COMPONENT_ABI, -1, "kind", "cuda",
              "CUDA device memory, checked by buffer id; has run on a stand-in only", params},
-    .struct_size = sizeof(struct pinpool_kind_component),
     .open = open_component,
 };

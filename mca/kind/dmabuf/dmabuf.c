@@ -65,6 +65,5 @@ const struct pinpool_kind_component pinpool_kind_dmabuf_component = {
              .name = "dmabuf",
              .summary = "Buffers that are named by a dma-buf descriptor, cached by inode",
              .params = params},
-    .struct_size = sizeof(struct pinpool_kind_component),
     .open = open_kind,
 };

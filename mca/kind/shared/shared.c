@@ -194,6 +194,5 @@ const struct pinpool_kind_component pinpool_kind_shared_component = {
              .name = "shared",
              .summary = "Shared mappings, checked on each hit through a hidden second mapping",
              .params = params},
-    .struct_size = sizeof(struct pinpool_kind_component),
     .open = open_kind,
 };

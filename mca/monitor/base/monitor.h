@@ -88,7 +88,7 @@ void pp_monitor_wait_for_gate(void);
 void pp_monitor_deliver_queued(void);
 bool pp_monitor_has_queued(void);
 
-/* For a caller that must not wait. */
+/* If so, there is nothing to wait for. */
 static inline bool pp_monitor_has_caught_up(void)
 {
     return !atomic_load_explicit(&pp_monitor_gate, memory_order_acquire);

@@ -203,9 +203,8 @@ bool pp_monitor_has_queued(void)
 /* This harmless advice is refused for reserved huge pages, and for locked ones. */
 static bool may_be_hugetlb(uintptr_t start)
 {
-    enum { COLD = 20 };
-
-    return start % PP_HUGE_PAGE_SIZE == 0 && PP_RAW(madvise, start, pp_page_size, COLD) == -EINVAL;
+    return start % PP_HUGE_PAGE_SIZE == 0 &&
+           PP_RAW(madvise, start, pp_page_size, MADV_COLD) == -EINVAL;
 }
 
 /*

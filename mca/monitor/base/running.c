@@ -5,7 +5,7 @@
  * The dynamic loader is never called under that lock. A library's constructor runs with the
  * loader's lock held and may open a pool, so a thread that took the two in the other order would
  * deadlock with it. What a monitor needs from the loader is done beforehand, in its
- * prepare.
+ * prepare callback.
  */
 #include "mca/base/warn_once.h"
 #include "mca/monitor/base/internal.h"
@@ -170,8 +170,8 @@ PP_NOINLINE void pp_monitor_wait_for_gate(void)
     }
 }
 
-/* A cause can go unnoticed, as a ring does. So the retests come quickly at first, and then rarely.
- */
+/* The cause of a failure can go away unseen, as when an io_uring is closed. So misses that are not
+   cached ask for a retest, often at first and then rarely. */
 void pp_monitor_note_refusal(const struct pp_monitor_stack *stack)
 {
     uint32_t set = stack->members;

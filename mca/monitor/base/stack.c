@@ -7,16 +7,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-
-static bool lists(const struct pp_component_list *list, const char *name)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (strcmp(list->items[i]->name, name) == 0)
-            return true;
-    }
-    return false;
-}
 
 static void select_monitors(const struct pp_mca *mca, struct pp_component_list *selected)
 {
@@ -27,7 +17,7 @@ static void select_monitors(const struct pp_mca *mca, struct pp_component_list *
     for (size_t i = 0; i < named.count; i++) {
         const char *serves = ((const struct pinpool_monitor_component *)named.items[i])->serves;
 
-        if (!serves || lists(&named, serves))
+        if (!serves || pp_component_list_find(&named, pp_span_of(serves)))
             selected->items[selected->count++] = named.items[i];
     }
 }
@@ -142,7 +132,8 @@ bool pp_monitor_describe(const struct pp_monitor_stack *stack, size_t index, con
     const struct pinpool_component *component = stack->known.items[index];
     pp_monitor_wait_for_gate();
     *name = component->name;
-    if (lists(&stack->selected, component->name) || (!stack->selected.count && !stack->is_waived))
+    if (pp_component_list_find(&stack->selected, pp_span_of(component->name)) ||
+        (!stack->selected.count && !stack->is_waived))
         *reason = pp_monitor_why_not(stack);
     else if (component->priority < 0)
         *reason = "it is used only if the parameter monitor names it";

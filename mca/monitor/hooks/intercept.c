@@ -32,7 +32,7 @@
 #endif
 
 /* Advice that older headers lack. */
-enum { COLD = 20, PAGEOUT, POPULATE_READ, POPULATE_WRITE, COLLAPSE = 25, GUARD_REMOVE = 103 };
+enum { COLLAPSE = 25, GUARD_REMOVE = 103 };
 
 typedef struct pinpool_monitor_sink sink_t;
 
@@ -123,7 +123,7 @@ static void report(sink_t *sink, uintptr_t start, uintptr_t length, enum pinpool
 /* Advice that is not known to keep the pages is taken to drop them. */
 static bool discards(int advice)
 {
-    if (advice >= MADV_DONTFORK && advice <= POPULATE_WRITE)
+    if (advice >= MADV_DONTFORK && advice <= MADV_POPULATE_WRITE)
         return false; /* fork, KSM, huge pages, dumps, reclaim and prefaulting */
     return advice != COLLAPSE && advice != GUARD_REMOVE && (advice < 0 || advice > MADV_WILLNEED);
 }
@@ -356,7 +356,7 @@ static long dispatch(sink_t *sink, long number, const long *arguments)
         before_numa_call(sink, number, arguments);
         break;
     case SYS_madvise:
-        if ((int)arguments[2] == COLLAPSE || (int)arguments[2] == PAGEOUT)
+        if ((int)arguments[2] == COLLAPSE || (int)arguments[2] == MADV_PAGEOUT)
             report(sink, arguments[0], arguments[1], PINPOOL_CHANGE_MOVE);
         if (discards((int)arguments[2]))
             return call_between_reports(sink, number, arguments, PINPOOL_CHANGE_DISCARD);

@@ -23,14 +23,9 @@ static _Atomic size_t hooked_count;
 
 static atomic_bool covers_brk;
 
-static bool is_named(const char *path, const char *prefix)
-{
-    return strncmp(basename(path), prefix, strlen(prefix)) == 0;
-}
-
 bool pp_is_peer(const char *path)
 {
-    return is_named(path, "liburing") || is_named(path, "libucm");
+    return pp_file_name_starts_with(path, "liburing") || pp_file_name_starts_with(path, "libucm");
 }
 
 bool pp_peer_is_hooked(uintptr_t address)
@@ -93,7 +88,7 @@ bool pp_peer_hook(const char *path)
         return false;
     struct plan plan = {.code = pp_object_code_at((uintptr_t)object->l_ld),
                         .base = object->l_addr,
-                        .is_liburing = is_named(path, "liburing"),
+                        .is_liburing = pp_file_name_starts_with(path, "liburing"),
                         .is_complete = true};
     pthread_mutex_lock(&lock);
     bool is_hooked = hook(strchr(path, '/') ? path : object->l_name, &plan);

@@ -86,7 +86,6 @@ struct pinpool_kind {
 
 struct pinpool_kind_component {
     struct pinpool_component base;
-    size_t struct_size;
     /* Fills in a kind, zeroed but for its struct_size, for a pool that is being opened. After an
        error, which it explains through host->fail, the pool does without this kind. host's fail and
        log may be kept and called later. */

@@ -9,7 +9,7 @@
 #include <link.h>
 #include <string.h>
 
-static bool is_named(const char *path, const char *prefix)
+bool pp_file_name_starts_with(const char *path, const char *prefix)
 {
     return strncmp(basename(path), prefix, strlen(prefix)) == 0;
 }
@@ -17,14 +17,14 @@ static bool is_named(const char *path, const char *prefix)
 static int object_is_named(struct dl_phdr_info *object, size_t size, void *prefix)
 {
     (void)size;
-    return is_named(object->dlpi_name, prefix);
+    return pp_file_name_starts_with(object->dlpi_name, prefix);
 }
 
 static bool until_named(const struct pp_mapping *mapping, void *context)
 {
     const char **prefix = context;
 
-    if (is_named(mapping->name, *prefix))
+    if (pp_file_name_starts_with(mapping->name, *prefix))
         *prefix = NULL;
     return *prefix;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Questions to the dynamic loader, which must never be asked under a lock of ours. What cannot
- * change is asked by constructors. A monitor that needs more asks in its prepare.
+ * change is asked by constructors. A monitor that needs more asks in its prepare callback.
  */
 #ifndef PP_OPAL_SYS_MAPPINGS_OBJECTS_H
 #define PP_OPAL_SYS_MAPPINGS_OBJECTS_H
@@ -19,6 +19,8 @@ static inline bool pp_object_code_has(const struct pp_object_code *code, uintptr
 {
     return code->start <= address && address < code->end;
 }
+
+bool pp_file_name_starts_with(const char *path, const char *prefix);
 
 /* These two call the loader. */
 /* Whether a shared object is loaded whose file name starts so. */

@@ -55,6 +55,5 @@ PINPOOL_API const struct pinpool_kind_component pinpool_kind_tagged_component = 
              .framework = "kind",
              .name = "tagged",
              .summary = "A test's memory"},
-    .struct_size = sizeof(struct pinpool_kind_component),
     .open = open_kind,
 };
