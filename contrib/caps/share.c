@@ -53,6 +53,15 @@ static bool ucx_may_use(const char *adapter)
     return false;
 }
 
+static bool has_driver(const char *root, const char *adapter, const char *driver)
+{
+    char path[512], target[512] = "";
+
+    snprintf(path, sizeof path, "%s/sys/class/infiniband/%s/device/driver", root, adapter);
+    return readlink(path, target, sizeof target - 1) > 0 &&
+           strncmp(basename(target), driver, strlen(driver)) == 0;
+}
+
 static void tighten(struct pp_caps_bound *bound, uint64_t share, const char *ceiling)
 {
     if (share < bound->share) {
@@ -61,8 +70,8 @@ static void tighten(struct pp_caps_bound *bound, uint64_t share, const char *cei
     }
 }
 
-static int add_adapter(const char *adapter, pp_caps_estimator estimate, const char *const *params,
-                       struct pp_caps_share *share)
+static int add_adapter(const char *root, const char *adapter, pp_caps_estimator estimate,
+                       const char *const *params, struct pp_caps_share *share)
 {
     const struct pinpool_device device = {
         .struct_size = sizeof device, .memlock = PINPOOL_MEMLOCK_PINNED, .rdma_name = adapter};
@@ -75,6 +84,8 @@ static int add_adapter(const char *adapter, pp_caps_estimator estimate, const ch
     tighten(&share->objects, found.imposed_registrations, found.imposed_registrations_by);
     share->adapters++;
     share->ucx_adapters += ucx_may_use(adapter);
+    share->has_mlx5 |= has_driver(root, adapter, "mlx5");
+    share->has_efa |= has_driver(root, adapter, "efa");
     return 0;
 }
 
@@ -90,6 +101,7 @@ static int read_parameters(pp_caps_estimator estimate, const char *const *params
         *share = (struct pp_caps_share){.bytes = {UINT64_MAX, NULL, found.rcache_size_limit},
                                         .objects = {UINT64_MAX, NULL, found.rcache_count_limit},
                                         .caps_wanted = found.cap_other_caches,
+                                        .run_cache = (unsigned)found.run_cache,
                                         .print_stats = found.print_stats};
     return error;
 }
@@ -104,7 +116,7 @@ int pp_caps_find_share(const char *root, pp_caps_estimator estimate, const char 
         return error;
     for (const struct dirent *entry; !error && (entry = readdir(adapters));)
         if (entry->d_name[0] != '.' && has_active_port(root, entry->d_name))
-            error = add_adapter(entry->d_name, estimate, params, share);
+            error = add_adapter(root, entry->d_name, estimate, params, share);
     closedir(adapters);
     return error;
 }

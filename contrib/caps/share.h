@@ -20,9 +20,11 @@ struct pp_caps_bound {
 struct pp_caps_share {
     struct pp_caps_bound bytes;
     struct pp_caps_bound objects;
-    unsigned adapters;     /* those with an active port */
-    unsigned ucx_adapters; /* those of them that UCX_NET_DEVICES allows */
+    unsigned adapters;      /* those with an active port */
+    unsigned ucx_adapters;  /* those of them that UCX_NET_DEVICES allows */
+    bool has_mlx5, has_efa; /* the drivers of those with an active port */
     bool caps_wanted;
+    unsigned run_cache; /* as in struct pinpool_share */
     bool print_stats;
 };
 

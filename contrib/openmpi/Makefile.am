@@ -13,7 +13,7 @@ OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,--auxiliary=
 OPENMPI_PLUGIN_LIBS = %D%/libadapter.la contrib/caps/libcaps.la libpinpool.la -ldl
 
 noinst_LTLIBRARIES += %D%/libadapter.la
-%C%_libadapter_la_SOURCES = %D%/plugin.h %D%/allocator.c %D%/gpu.c %D%/host.c \
+%C%_libadapter_la_SOURCES = %D%/plugin.h %D%/allocator.c %D%/beneath.c %D%/gpu.c %D%/host.c \
 	%D%/other_caches.c %D%/params.c %D%/progress.c %D%/rcache.c %D%/selection.c %D%/stock.c \
 	%D%/transport.c %D%/transports.c
 %C%_libadapter_la_CPPFLAGS = $(OPENMPI_PLUGIN_CPPFLAGS) $(VERBS_CFLAGS)

@@ -2,7 +2,8 @@
 /*
  * pml ucx and mtl ofi never ask Open MPI for a cache: UCX and libfabric have their own. Open MPI
  * opens this plug-in before it starts either library, which is the moment to set their variables.
- * It has not chosen between them by then, so both are set.
+ * It has not chosen between them by then, so both are set. A cap alone would make a job that fits
+ * register more often, so pinpool's cache goes beneath them (beneath.c).
  */
 #include "contrib/openmpi/plugin.h"
 
@@ -11,13 +12,9 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    const char *user; /* the component that relies on its cache */
-} libraries[PP_CAPS_LIBRARIES] = {
-    [PP_CAPS_UCX] = {"UCX", "pml ucx"},
-    [PP_CAPS_LIBFABRIC] = {"libfabric", "mtl ofi"},
-};
+/* The components that rely on those caches. */
+static const char *const users[PP_CAPS_LIBRARIES] = {
+    [PP_CAPS_UCX] = "pml ucx", [PP_CAPS_LIBFABRIC] = "mtl ofi"};
 
 static struct pp_caps caps[PP_CAPS_LIBRARIES];
 static bool print_stats;
@@ -45,7 +42,11 @@ void pp_ompi_other_caches_open(void)
     if (pp_ompi_find_share(&share) != 0)
         return;
     for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++)
-        pp_caps_set(library, &share, share.adapters && is_below_pool(library), &caps[library]);
+        pp_caps_choose(library, &share, share.adapters && is_below_pool(library), &caps[library]);
+    if (pp_caps_export(caps) != 0)
+        pp_ompi_say("out of memory while capping the caches of UCX and libfabric");
+    if (share.adapters && share.caps_wanted)
+        pp_ompi_get_beneath(&share, caps);
     print_stats = share.print_stats;
     if (print_stats)
         pp_ompi_watch_choice();
@@ -58,8 +59,9 @@ static void name_the_cache(const char *choice, char *line, size_t size)
     else
         snprintf(line, size, "no statistics: no transport of this job used the registration cache");
     for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++)
-        if (strcmp(choice, libraries[library].user) == 0)
-            snprintf(line, size, "%s's own cache served %s", libraries[library].name, choice);
+        if (strcmp(choice, users[library]) == 0)
+            snprintf(line, size, "%s's own cache served %s%s", pp_caps_library_name(library),
+                     choice, pp_ompi_cached_beneath() ? ", with pinpool's beneath it" : "");
 }
 
 static void say_what_served(const char *choice)
@@ -69,8 +71,8 @@ static void say_what_served(const char *choice)
     name_the_cache(choice, line, sizeof line);
     for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++) {
         size_t used = strlen(line);
-        if (caps[library].set_count || strcmp(choice, libraries[library].user) == 0)
-            snprintf(line + used, sizeof line - used, ". %s: %s", libraries[library].name,
+        if (caps[library].set_count || strcmp(choice, users[library]) == 0)
+            snprintf(line + used, sizeof line - used, ". %s: %s", pp_caps_library_name(library),
                      caps[library].account);
     }
     pp_ompi_say("%s", line);
@@ -82,6 +84,6 @@ void pp_ompi_other_caches_close(void)
     if (print_stats)
         say_what_served(pp_ompi_end_watching_choice());
     print_stats = false;
-    for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++)
-        pp_caps_unset(&caps[library]);
+    pp_ompi_leave_beneath();
+    pp_caps_unset();
 }

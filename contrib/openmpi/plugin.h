@@ -50,6 +50,14 @@ int pp_ompi_find_share(struct pp_caps_share *share);
 void pp_ompi_other_caches_open(void);
 void pp_ompi_other_caches_close(void);
 
+/* beneath.c: the preload of pinpool-run, beneath those two libraries. It says so if it cannot get
+   there. caps must stay. */
+struct pp_caps;
+void pp_ompi_get_beneath(const struct pp_caps_share *share, const struct pp_caps *caps);
+void pp_ompi_leave_beneath(void);
+/* Has a pool there kept what a library's cache evicted? */
+bool pp_ompi_cached_beneath(void);
+
 /* transport.c: a transport's callbacks as a pinpool device. */
 struct pp_ompi_transport {
     mca_rcache_base_module_t module; /* first: Open MPI hands this back */
@@ -57,12 +65,14 @@ struct pp_ompi_transport {
     mca_rcache_base_resources_t resources;
     mca_rcache_base_module_t *gpu_cache; /* the stock one, or NULL */
     pthread_mutex_t callback_lock;
-    atomic_bool warned;             /* of what a refusal may lead to */
+    bool is_beneath;    /* not a transport, but a pool of beneath.c's that is only counted here */
+    atomic_bool warned; /* of what a refusal may lead to */
     struct pp_ompi_transport *next; /* under the lock of transports.c */
     struct pp_ompi_transport *next_to_progress;
 };
 
 int pp_ompi_transport_open(struct pp_ompi_transport *transport);
+bool pp_ompi_is_in_a_callback(void);
 /* The transport's callbacks for another cache, which then do not overlap with the pool's calls. */
 mca_rcache_base_resources_t pp_ompi_transport_resources(struct pp_ompi_transport *transport);
 
@@ -92,7 +102,8 @@ void pp_ompi_describe_rdma_device(struct pinpool_device *device,
 
 /* transports.c: those that are open, and the counters of all that there have been. */
 void pp_ompi_transports_add(struct pp_ompi_transport *transport);
-void pp_ompi_transports_remove(struct pp_ompi_transport *transport);
+/* Returns the one that has this pool, or NULL. */
+struct pp_ompi_transport *pp_ompi_transports_remove(const pinpool_t *pool);
 /* No pool closes while it is being visited. */
 void pp_ompi_transports_visit(void (*visit)(pinpool_t *pool, void *context), void *context);
 bool pp_ompi_transports_ever_opened(void);

@@ -160,7 +160,7 @@ static void cache_finalize(mca_rcache_base_module_t *module)
     if (stock)
         stock->rcache_finalize(stock);
     pp_ompi_progress_remove(transport);
-    pp_ompi_transports_remove(transport);
+    pp_ompi_transports_remove(transport->pool);
     if (pinpool_close_force(transport->pool) != 0)
         pp_ompi_say("%s", pinpool_last_error());
     free_transport(transport);

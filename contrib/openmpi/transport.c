@@ -6,6 +6,13 @@
 #include <opal/runtime/opal_params.h>
 #include <string.h>
 
+static _Thread_local bool is_in_a_callback;
+
+bool pp_ompi_is_in_a_callback(void)
+{
+    return is_in_a_callback;
+}
+
 /* A library thread deregisters too, but the transport of a single-threaded job does not expect
    its callbacks to overlap: openib, for one, keeps an unguarded account in them. */
 static bool begin_callback(struct pp_ompi_transport *transport)
@@ -37,8 +44,10 @@ static int call_register(void *context, void *base, size_t length,
     bool locked = begin_callback(transport);
 
     errno = 0;
+    is_in_a_callback = true;
     int result =
         transport->resources.register_mem(transport->resources.reg_data, base, length, reg);
+    is_in_a_callback = false;
     end_callback(transport, locked);
     return result;
 }

@@ -55,30 +55,35 @@ void pp_ompi_transports_add(struct pp_ompi_transport *transport)
     pthread_mutex_lock(&lock);
     transport->next = transports;
     transports = transport;
-    ever_opened = true;
+    ever_opened |= !transport->is_beneath;
     pthread_mutex_unlock(&lock);
 }
 
-void pp_ompi_transports_remove(struct pp_ompi_transport *transport)
+struct pp_ompi_transport *pp_ompi_transports_remove(const pinpool_t *pool)
 {
     struct pp_ompi_transport **link = &transports;
 
     pthread_mutex_lock(&lock);
-    while (*link != transport)
+    while (*link && (*link)->pool != pool)
         link = &(*link)->next;
-    *link = transport->next;
-    for (struct counter *counter = counters; counter < counters + COUNTER_COUNT; counter++)
+    struct pp_ompi_transport *transport = *link;
+    if (transport)
+        *link = transport->next;
+    for (struct counter *counter = counters; transport && counter < counters + COUNTER_COUNT;
+         counter++)
         if (counter->kind == MCA_BASE_PVAR_CLASS_COUNTER ||
             counter->kind == MCA_BASE_PVAR_CLASS_AGGREGATE)
             counter->of_closed_pools += read_counter(transport->pool, counter);
     pthread_mutex_unlock(&lock);
+    return transport;
 }
 
 void pp_ompi_transports_visit(void (*visit)(pinpool_t *pool, void *context), void *context)
 {
     pthread_mutex_lock(&lock);
     for (struct pp_ompi_transport *each = transports; each; each = each->next)
-        visit(each->pool, context);
+        if (!each->is_beneath)
+            visit(each->pool, context);
     pthread_mutex_unlock(&lock);
 }
 

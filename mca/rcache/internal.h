@@ -110,6 +110,7 @@ struct pp_device {
 
     /* Its thread; see worker.c. */
     struct pp_worker *worker;
+    bool has_had_a_worker;
     bool work_requested;
     bool worker_defers;    /* to its wakers, one of which is an event loop */
     bool worker_will_look; /* soon, without a wake */

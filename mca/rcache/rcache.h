@@ -124,8 +124,10 @@ struct pp_failure {
 
 /* NULL if there is no memory. The caller frees it. */
 struct pp_device *pp_device_create(struct pp_account *account);
-/* Starts its thread, which also answers the doorbell of the account's share. */
 int pp_device_start(struct pp_device *device);
+/* Starts its thread if there is none, and if a cache needs one or the account's share has a
+   doorbell to answer. Calls for one device must not overlap. */
+int pp_device_start_worker(struct pp_device *device, bool is_needed);
 void pp_device_stop(struct pp_device *device);
 /* For a hook; see struct pp_receiver. */
 uint64_t pp_rcache_hurry(void);

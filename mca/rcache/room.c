@@ -551,7 +551,8 @@ bool pp_room_free_and_charge(struct pp_cache *cache, struct pinpool_amount amoun
     const struct pp_limit *limits = cache->config.limits;
     struct pp_search search = pp_search_by(cache, PP_TIER_POOL);
     uint64_t deadline = 0;
-    bool evicted_for_peers = false;
+    bool peers_could_help = false;
+    bool may_fit, charged;
 
     search.for_a_miss = true;
     do {
@@ -559,15 +560,17 @@ bool pp_room_free_and_charge(struct pp_cache *cache, struct pinpool_amount amoun
         bool all_at_once = peers_are_in_the_way && search.rounds > ROUNDS_OF_SINGLE_EVICTIONS;
 
         search.account = limits[shortage->tier].account;
-        if (pp_search_step(&search, all_at_once ? amount : shortage->missing))
-            evicted_for_peers |= peers_are_in_the_way;
-        else if (!peers_are_in_the_way || !ask_peers ||
-                 !pp_room_ask_peers(cache, amount, depth, &deadline))
-            return pp_limits_charge(limits, amount, depth, shortage);
-    } while (!pp_limits_charge(limits, amount, depth, shortage));
-    if (evicted_for_peers)
+        may_fit = pp_search_step(&search, all_at_once ? amount : shortage->missing);
+        /* The node's gauge counts what other processes keep, too. */
+        peers_could_help |= (may_fit && peers_are_in_the_way) ||
+                            (shortage->observed && shortage->tier == PP_TIER_NODE);
+        if (!may_fit && peers_are_in_the_way && ask_peers)
+            may_fit = pp_room_ask_peers(cache, amount, depth, &deadline);
+        charged = pp_limits_charge(limits, amount, depth, shortage);
+    } while (may_fit && !charged);
+    if (peers_could_help)
         tell_peers_of_pressure(limits[PP_TIER_NODE].account, amount);
-    return true;
+    return charged;
 }
 
 bool pp_room_charge(struct pp_cache *cache, struct pinpool_amount amount, enum pp_depth depth,

@@ -515,13 +515,29 @@ int pp_device_start(struct pp_device *device)
 
     device->doorbell_fd = node->policy->doorbell ? node->policy->doorbell(node->share) : -1;
     int error = device->doorbell_fd < 0 ? 0 : listen_to_doorbell(device);
-    if (error || (error = start_worker(device, &device->worker))) {
+    if (error) {
         close_descriptors(device);
         return error;
     }
     pp_engine_lock();
     *link_to(NULL) = device;
     pp_engine_unlock();
+    return 0;
+}
+
+int pp_device_start_worker(struct pp_device *device, bool is_needed)
+{
+    struct pp_worker *worker;
+
+    if (device->has_had_a_worker || (!is_needed && device->doorbell_fd < 0))
+        return 0;
+    int error = start_worker(device, &worker);
+    if (error)
+        return error;
+    pp_engine_lock();
+    device->worker = worker;
+    pp_engine_unlock();
+    device->has_had_a_worker = true;
     return 0;
 }
 

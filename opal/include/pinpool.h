@@ -187,6 +187,7 @@ struct pinpool_share {
     uint64_t rcache_count_limit;
     size_t cap_other_caches; /* 1 or 0 */
     size_t print_stats;      /* likewise */
+    size_t run_cache;        /* 0 to 3, for none, local, all and auto */
 };
 
 /* How a request of pinpool_submit() ended. Set struct_size before asking. */

@@ -5,13 +5,20 @@
 
 static size_t *registrations;
 
-struct ibv_pd *stand_in_open(size_t *count)
+struct ibv_context *stand_in_open(size_t *count)
 {
     static struct ibv_device device = {.name = "stand_in"};
     static struct ibv_context context = {.device = &device};
-    static struct ibv_pd pd = {.context = &context};
 
     registrations = count;
+    return &context;
+}
+
+struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+    static struct ibv_pd pd;
+
+    pd.context = context;
     return &pd;
 }
 

@@ -6,6 +6,6 @@
 #include <infiniband/verbs.h>
 
 /* Each registration from then on adds one to *count. */
-struct ibv_pd *stand_in_open(size_t *count);
+struct ibv_context *stand_in_open(size_t *count);
 
 #endif

@@ -38,7 +38,7 @@ void contender_open(const struct cache_options *options)
     static size_t ignored;
     (void)options;
 
-    pd = stand_in_open(getenv("EXPECT_HITS") ? &registered_regions : &ignored);
+    pd = ibv_alloc_pd(stand_in_open(getenv("EXPECT_HITS") ? &registered_regions : &ignored));
 }
 
 void contender_preload(void *address, size_t length)

@@ -1,14 +1,17 @@
 if BUILD_pin_verbs
-LINT_CPPFLAGS += -DPP_LIBDIR=__FILE__
+LINT_CPPFLAGS += -DPP_PKGLIBDIR_FROM_BINDIR=__FILE__
 bin_PROGRAMS += %D%/pinpool-run
 %C%_pinpool_run_SOURCES = %D%/main.c %D%/program.c %D%/program.h %D%/handover.c %D%/handover.h \
-	%D%/variables.h
-%C%_pinpool_run_CPPFLAGS = $(AM_CPPFLAGS) -DPP_LIBDIR='"$(libdir)"'
+	%D%/go.c %D%/go.h %D%/variables.h
+%C%_pinpool_run_CPPFLAGS = $(AM_CPPFLAGS) \
+	-DPP_PKGLIBDIR_FROM_BINDIR="\"$$(realpath -m --relative-to='$(bindir)' '$(pkglibdir)')\""
 %C%_pinpool_run_LDADD = contrib/caps/libcaps.la libinternal.la
 
 # It must link with neither libibverbs nor libpinpool; see preload/libraries.c.
 pkglib_LTLIBRARIES = %D%/pinpool-preload.la
-%C%_pinpool_preload_la_SOURCES = %D%/preload/symbols.map \
+%C%_pinpool_preload_la_SOURCES = %D%/preload/symbols.map %D%/attach.h %D%/preload/attach.c \
+	%D%/preload/counting.c %D%/preload/counting.h \
+	%D%/preload/other_caches.c %D%/preload/other_caches.h %D%/preload/rebind.c %D%/preload/rebind.h \
 	%D%/preload/domains.c %D%/preload/domains.h %D%/preload/exports.h \
 	%D%/preload/farewell.c %D%/preload/farewell.h %D%/preload/forecast.c %D%/preload/forecast.h \
 	%D%/preload/libraries.c %D%/preload/libraries.h %D%/preload/loader.c %D%/preload/loader.h \
@@ -21,6 +24,6 @@ pkglib_LTLIBRARIES = %D%/pinpool-preload.la
 %C%_pinpool_preload_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 %C%_pinpool_preload_la_LDFLAGS = -module -avoid-version -Wl,-z,now -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(srcdir)/%D%/preload/symbols.map
-%C%_pinpool_preload_la_LIBADD = -ldl
+%C%_pinpool_preload_la_LIBADD = contrib/caps/libcaps.la -ldl
 EXTRA_%C%_pinpool_preload_la_DEPENDENCIES = %D%/preload/symbols.map
 endif

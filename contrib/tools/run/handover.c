@@ -7,113 +7,130 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define PRELOAD "pinpool-preload.so"
-
-__attribute__((format(printf, 2, 3))) static int set(const char *name, const char *format, ...)
+/* Between single quotes a shell changes nothing, so only those need care. */
+static void print_export(const char *name, const char *value)
 {
-    va_list arguments;
-    char *value;
-
-    va_start(arguments, format);
-    int length = vasprintf(&value, format, arguments);
-    va_end(arguments);
-    bool done = length >= 0 && setenv(name, value, 1) == 0;
-    if (length >= 0)
-        free(value);
-    return done ? 0 : pp_fail(-ENOMEM, "out of memory while setting %s", name);
+    printf("export %s='", name);
+    for (; *value; value++)
+        *value == '\'' ? (void)fputs("'\\''", stdout) : (void)putchar(*value);
+    puts("'");
 }
 
-/* A variable that has the parameter's other spelling could win over --mca, so it is removed. */
-static void unset_synonym(const char *setting, const char *prefix, const char *other)
+static int set(const struct pp_run_handover *handover, const char *name, const char *value)
 {
-    char name[256];
-
-    if (!pp_span_starts_with(pp_span_of(setting), prefix))
-        return;
-    setting += strlen(prefix);
-    (void)snprintf(name, sizeof name, "PINPOOL_MCA_%s%.*s", other, (int)strcspn(setting, "="),
-                   setting);
-    unsetenv(name);
+    if (handover->print)
+        print_export(name, value);
+    else if (setenv(name, value, 1) != 0)
+        return pp_fail(-ENOMEM, "out of memory while setting %s", name);
+    return 0;
 }
 
-static int pass_on(const char *setting)
+/* setting is "name=value". */
+static int set_param(const struct pp_run_handover *handover, const char *prefix,
+                     const char *setting)
 {
     int length = (int)strcspn(setting, "=");
     char name[256];
 
-    (void)snprintf(name, sizeof name, "PINPOOL_MCA_%.*s", length, setting);
-    return set(name, "%s", setting + length + 1);
+    (void)snprintf(name, sizeof name, "PINPOOL_MCA_%s%.*s", prefix, length, setting);
+    return set(handover, name, setting + length + 1);
 }
 
-int pp_run_hand_over_limits(const char *const *params, bool *capped)
+/* A variable that has the parameter's other spelling could win over --mca, so it is set too. */
+static int pass_on(const struct pp_run_handover *handover, const char *setting)
 {
-    struct pp_caps_share share;
-    struct pp_caps ucx, libfabric;
-    int error = pp_caps_find_share("", pinpool_get_share, params, &share);
+    static const char *const spellings[] = {"mpool_rdma_", "mpool_grdma_"};
+    int error = set_param(handover, "", setting);
 
-    for (const char *const *each = params; *each; each++) {
-        unset_synonym(*each, "mpool_rdma_", "mpool_grdma_");
-        unset_synonym(*each, "mpool_grdma_", "mpool_rdma_");
+    for (int i = 0; !error && i < 2; i++) {
+        char other[256];
+
+        if (!pp_span_starts_with(pp_span_of(setting), spellings[i]))
+            continue;
+        const char *rest = setting + strlen(spellings[i]);
+        (void)snprintf(other, sizeof other, "PINPOOL_MCA_%s%.*s", spellings[!i],
+                       (int)strcspn(rest, "="), rest);
+        if (getenv(other))
+            error = set_param(handover, spellings[!i], rest);
     }
-    for (; !error && *params; params++)
-        error = pass_on(*params);
-    if (error)
-        return error;
-    pp_caps_set(PP_CAPS_UCX, &share, false, &ucx);
-    pp_caps_set(PP_CAPS_LIBFABRIC, &share, false, &libfabric);
-    *capped = ucx.set_count || libfabric.set_count;
-    return set(PP_RUN_CAPS, "UCX: %s. libfabric: %s", ucx.account, libfabric.account);
+    return error;
 }
 
-/* The places are relative to this program: those in a build directory, then a copy beside it. */
-static void locate(const char *built, const char *name, const char *installed, char path[PATH_MAX])
+/* The preload works out the caps for itself. These are for whatever it does not reach. */
+static int export_caps(const struct pp_caps_share *share)
 {
-    const char *const places[] = {built, "."};
-    char own[PATH_MAX], candidate[2 * PATH_MAX];
-    char *slash = realpath("/proc/self/exe", own) ? strrchr(own, '/') : NULL;
+    struct pp_caps caps[PP_CAPS_LIBRARIES];
 
-    for (size_t i = 0; slash && i < sizeof places / sizeof places[0]; i++) {
-        (void)snprintf(candidate, sizeof candidate, "%.*s/%s/%s", (int)(slash - own), own,
-                       places[i], name);
-        if (realpath(candidate, path))
-            return;
+    for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++)
+        pp_caps_choose(library, share, false, &caps[library]);
+    return pp_caps_export(caps) ? pp_fail(-ENOMEM, "out of memory while setting the caps") : 0;
+}
+
+/* From this program's folder: in a build directory, beside a copy, and in an installation. */
+static int find_preload(char path[PATH_MAX])
+{
+    static const char *const places[] = {".libs", ".", PP_PKGLIBDIR_FROM_BINDIR};
+    char own[PATH_MAX], candidate[2 * PATH_MAX] = PP_RUN_PRELOAD;
+    const char *slash = realpath("/proc/self/exe", own) ? strrchr(own, '/') : NULL;
+    bool found = false;
+
+    for (size_t i = 0; slash && !found && i < sizeof places / sizeof places[0]; i++) {
+        (void)snprintf(candidate, sizeof candidate, "%.*s/%s/" PP_RUN_PRELOAD, (int)(slash - own),
+                       own, places[i]);
+        found = realpath(candidate, path);
     }
-    (void)snprintf(path, PATH_MAX, "%s/%s", installed, name);
-}
-
-/* Last in the list, since the preload passes calls straight to libibverbs. The loader ignores a
-   file that is listed twice. */
-static int add_preload(const char *path)
-{
-    const char *others = getenv("LD_PRELOAD");
-
-    if (access(path, R_OK) != 0)
-        return pp_fail(-errno, "cannot read the preload %s: %s", path, strerror(errno));
+    if (!found || access(path, R_OK) != 0)
+        return pp_fail(-errno, "cannot read the preload %s: %s", candidate, strerror(errno));
     if (strpbrk(path, " :"))
         return pp_fail(-EINVAL, "LD_PRELOAD cannot name %s, which has a space or a colon", path);
-    return others && *others ? set("LD_PRELOAD", "%s:%s", others, path)
-                             : set("LD_PRELOAD", "%s", path);
+    return 0;
 }
 
-int pp_run_hand_over_preload(enum pp_run_cache cache, bool report)
+/* Last in the list, since the preload passes calls straight to libibverbs. It replaces any other
+   copy of itself. */
+static int add_preload(const struct pp_run_handover *handover, const char *path)
 {
-    char preload[PATH_MAX], library[PATH_MAX];
+    const char *others = getenv("LD_PRELOAD");
+    char *list = malloc((others ? strlen(others) : 0) + strlen(path) + 2), *end = list;
 
-    locate(".libs", PRELOAD, PP_LIBDIR "/pinpool", preload);
-    locate("../../../.libs", PP_RUN_SONAME, PP_LIBDIR, library);
-    unsetenv(PP_RUN_REPORT);
-    int error = add_preload(preload);
-    if (!error)
-        error = set(PP_RUN_LIBRARY, "%s", library);
-    if (!error)
-        error = set(PP_RUN_CACHE, "%s", pp_run_cache_name(cache));
-    if (!error && report)
-        error = set(PP_RUN_REPORT, "%ld", (long)getpid());
+    if (!list)
+        return pp_fail(-ENOMEM, "out of memory while setting LD_PRELOAD");
+    while (others && *(others += strspn(others, " :"))) {
+        size_t length = strcspn(others, " :");
+
+        if (!memmem(others, length, PP_RUN_PRELOAD, strlen(PP_RUN_PRELOAD)))
+            end += sprintf(end, "%.*s:", (int)length, others);
+        others += length;
+    }
+    memcpy(end, path, strlen(path) + 1);
+    int error = set(handover, "LD_PRELOAD", list);
+    free(list);
     return error;
+}
+
+int pp_run_hand_over(const struct pp_run_handover *handover)
+{
+    struct pp_caps_share share;
+    char preload[PATH_MAX];
+    int error = pp_caps_find_share("", pinpool_get_share, handover->params, &share);
+
+    if (error || (error = find_preload(preload)))
+        return error;
+    error = add_preload(handover, preload);
+    for (const char *const *each = handover->params; !error && *each; each++) {
+        if (!pp_span_starts_with(pp_span_of(*each), PP_RUN_CACHE_PARAM "="))
+            error = pass_on(handover, *each);
+    }
+    /* It may come from a parameter file, and the preload reads none. */
+    if (!error && (share.run_cache != PP_RUN_AUTO || getenv(PP_RUN_CACHE)))
+        error = set(handover, PP_RUN_CACHE, pp_run_cache_name(share.run_cache));
+    unsetenv(PP_RUN_REPORT);
+    if (!error && handover->report)
+        error = set(handover, PP_RUN_REPORT, handover->report);
+    return error || handover->print ? error : export_caps(&share);
 }

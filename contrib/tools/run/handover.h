@@ -8,9 +8,14 @@
 
 #include <stdbool.h>
 
-/* params are "name=value" strings ending in NULL. It checks them, passes them on, and caps UCX's
-   and libfabric's caches. *capped says whether a cap was set. */
-int pp_run_hand_over_limits(const char *const *params, bool *capped);
-int pp_run_hand_over_preload(enum pp_run_cache cache, bool report);
+struct pp_run_handover {
+    const char *const *params; /* "name=value" strings, ending in NULL */
+    const char *report;        /* the value of PP_RUN_REPORT, or NULL */
+    /* Print each variable as a line for a shell, for programs that have yet to be started. */
+    bool print;
+};
+
+/* Checks the parameters, and sets the variables. */
+int pp_run_hand_over(const struct pp_run_handover *handover);
 
 #endif

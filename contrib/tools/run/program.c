@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -36,29 +37,46 @@ static bool find(const char *name, char path[PATH_MAX], struct stat *status)
     }
 }
 
-static bool names_a_loader(int fd, const ElfW(Ehdr) * header)
-{
-    ElfW(Phdr) segment;
+/* What the headers of a program's file say. */
+struct headers {
+    bool is_elf, is_our_class, names_a_loader, has_go_note;
+};
 
-    for (size_t i = 0; i < header->e_phnum; i++) {
-        off_t place = (off_t)(header->e_phoff + i * header->e_phentsize);
-        if (pread(fd, &segment, sizeof segment, place) == sizeof segment &&
-            segment.p_type == PT_INTERP)
-            return true;
-    }
-    return false;
+/* Go's linker leaves its build id in a note whose owner is "Go". */
+static bool has_go_note(int fd, const ElfW(Phdr) * segment)
+{
+    static const struct {
+        ElfW(Word) type;
+        char owner[4];
+    } build_id = {4, "Go"};
+    char notes[1024];
+    ssize_t length =
+        pread(fd, notes, MIN(sizeof notes, segment->p_filesz), (off_t)segment->p_offset);
+
+    return length > 0 && memmem(notes, (size_t)length, &build_id, sizeof build_id);
 }
 
-static const char *obstacle_in_file(int fd)
+static struct headers read_headers(const char *path)
 {
+    struct headers found = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
 
-    if (read(fd, &header, sizeof header) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
-    if (header.e_ident[EI_CLASS] != OUR_CLASS)
-        return "is built for another word size";
-    return names_a_loader(fd, &header) ? NULL : "is statically linked";
+    if (fd < 0)
+        return found;
+    found.is_elf = read(fd, &header, sizeof header) == sizeof header &&
+                   memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+    found.is_our_class = found.is_elf && header.e_ident[EI_CLASS] == OUR_CLASS;
+    for (size_t i = 0; found.is_our_class && i < header.e_phnum; i++) {
+        off_t place = (off_t)(header.e_phoff + i * header.e_phentsize);
+        if (pread(fd, &segment, sizeof segment, place) != sizeof segment)
+            break;
+        found.names_a_loader |= segment.p_type == PT_INTERP;
+        found.has_go_note |= segment.p_type == PT_NOTE && has_go_note(fd, &segment);
+    }
+    close(fd);
+    return found;
 }
 
 const char *pp_run_obstacle(const char *name)
@@ -74,19 +92,16 @@ const char *pp_run_obstacle(const char *name)
         return "is set-group-ID, and the loader ignores preloads when the group changes";
     if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
         return "has file capabilities, so the loader ignores preloads";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    const struct headers headers = read_headers(path);
+    if (!headers.is_elf || headers.names_a_loader)
         return NULL;
-    const char *obstacle = obstacle_in_file(fd);
-    close(fd);
-    return obstacle;
+    return headers.is_our_class ? "is statically linked" : "is built for another word size";
 }
 
-bool pp_run_starts_ranks(const char *name)
+bool pp_run_is_go(const char *name)
 {
-    const char *slash = strrchr(name, '/');
-    const char *base = slash ? slash + 1 : name;
+    char path[PATH_MAX];
+    struct stat status;
 
-    return strncmp(base, "mpirun", strlen("mpirun")) == 0 ||
-           strncmp(base, "mpiexec", strlen("mpiexec")) == 0 || strcmp(base, "srun") == 0;
+    return find(name, path, &status) && read_headers(path).has_go_note;
 }

@@ -9,7 +9,6 @@
    its name. NULL if nothing is in the way, or if there is no such program. */
 const char *pp_run_obstacle(const char *name);
 
-/* Is it a program that starts the ranks of a job? */
-bool pp_run_starts_ranks(const char *name);
+bool pp_run_is_go(const char *name);
 
 #endif

@@ -3,18 +3,21 @@
 #ifndef PP_CONTRIB_TOOLS_RUN_VARIABLES_H
 #define PP_CONTRIB_TOOLS_RUN_VARIABLES_H
 
-#define PP_RUN_CACHE "PINPOOL_RUN_CACHE"     /* none, local or all */
-#define PP_RUN_REPORT "PINPOOL_RUN_REPORT"   /* set for --report, to the program's process id */
-#define PP_RUN_CAPS "PINPOOL_RUN_CAPS"       /* what was done about other caches, for the report */
-#define PP_RUN_LIBRARY "PINPOOL_RUN_LIBRARY" /* the path of libpinpool */
+#define PP_RUN_CACHE_PARAM "mpool_base_run_cache"
+#define PP_RUN_CACHE "PINPOOL_MCA_" PP_RUN_CACHE_PARAM
+/* Set for --report: the program's process id or 0, and for a Go program a space and the file into
+   which it writes its report. */
+#define PP_RUN_REPORT "PINPOOL_RUN_REPORT"
 
+#define PP_RUN_PRELOAD "pinpool-preload.so"
 #define PP_RUN_SONAME "libpinpool.so.1"
 
-enum pp_run_cache { PP_RUN_NONE, PP_RUN_LOCAL, PP_RUN_ALL, PP_RUN_CACHES };
+/* As run_cache in struct pinpool_share. PP_RUN_AUTO stands for one of the others in each domain. */
+enum pp_run_cache { PP_RUN_NONE, PP_RUN_LOCAL, PP_RUN_ALL, PP_RUN_AUTO };
 
 static inline const char *pp_run_cache_name(enum pp_run_cache cache)
 {
-    return cache == PP_RUN_NONE ? "none" : cache == PP_RUN_LOCAL ? "local" : "all";
+    return (const char *const[]){"none", "local", "all", "auto"}[cache];
 }
 
 #endif

@@ -278,6 +278,15 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
     return 0;
 }
 
+/* A pool that watches no memory, and whose device no other thread may call, leaves a worker nothing
+   to do. */
+static bool needs_a_worker(const struct pp_pool *pool, const struct pp_mca *mca)
+{
+    return !pp_monitor_is_waived(pool->monitors) || pool->kinds.count ||
+           pool->device.is_own_thread ||
+           pp_mca_number(mca, "mpool_base_device_calls") != PP_DEVICE_CALLS_OWNER;
+}
+
 static int build(struct pp_pool *pool, const struct pp_mca *mca,
                  const struct pinpool_device *device)
 {
@@ -293,6 +302,8 @@ static int build(struct pp_pool *pool, const struct pp_mca *mca,
         error = start_monitors(pool, mca);
     if (!error)
         error = pp_resource_get(mca, pool->device.name, &pool->estimate.budget, &pool->resource);
+    if (!error)
+        error = pp_resource_start_worker(pool->resource, needs_a_worker(pool, mca));
     return error ? error : start_cache(pool, mca);
 }
 

@@ -90,6 +90,8 @@ const char *pinpool_version(void)
 
 /* The estimator's share, for a caller that limits some other cache with it and needs no pool. */
 
+#define RUN_CACHE_AUTO 3
+
 static uint64_t limit_or_none(const struct pp_ceiling *ceiling)
 {
     return ceiling->limit.known ? ceiling->limit.value : PINPOOL_UNLIMITED;
@@ -166,6 +168,7 @@ static void take_parameters(const struct pp_mca *mca, struct pinpool_share *shar
     share->rcache_count_limit = count ? count : PINPOOL_UNLIMITED;
     share->cap_other_caches = pp_mca_number(mca, "mpool_base_cap_other_caches");
     share->print_stats = pp_mpool_number(mca, pool, "print_stats");
+    share->run_cache = PP_MIN(pp_mca_number(mca, "mpool_base_run_cache"), RUN_CACHE_AUTO);
 }
 
 int pinpool_get_share(const struct pinpool_device *device, const char *const *params,

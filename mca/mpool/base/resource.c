@@ -110,6 +110,14 @@ int pp_resource_get(const struct pp_mca *mca, const char *name, const struct pp_
     return error;
 }
 
+int pp_resource_start_worker(struct pp_resource *resource, bool is_needed)
+{
+    pthread_mutex_lock(&registry.lock);
+    int error = pp_device_start_worker(resource->device, is_needed);
+    pthread_mutex_unlock(&registry.lock);
+    return error;
+}
+
 /* What they have observed would mislead the next pool, whose limits may differ. */
 static void forget_process_accounts(void)
 {

@@ -20,6 +20,8 @@ struct pp_resource {
 /* The first pool's budget sets the terms of the share. */
 int pp_resource_get(const struct pp_mca *mca, const char *name, const struct pp_budget *budget,
                     struct pp_resource **resource);
+/* See pp_device_start_worker(). */
+int pp_resource_start_worker(struct pp_resource *resource, bool is_needed);
 void pp_resource_put(struct pp_resource *resource);
 
 struct pp_account *pp_resource_process_account(struct pp_resource *resource, uint64_t memlock);

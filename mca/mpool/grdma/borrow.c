@@ -292,20 +292,48 @@ static uint64_t room_in(struct pp_member *member, unsigned unit)
                                    : PINPOOL_UNLIMITED;
 }
 
+/* The ceiling that a cgroup's rdma.max sets for this member, or NULL. Queues count against it too,
+   so it can be full while the ledger, which counts only registrations, shows room. */
+static const struct pp_shared_ceiling *cgroup_ceiling(const struct pp_member *member)
+{
+    const struct pp_shares *shares = &member->borrower.shares;
+
+    for (unsigned i = 0; i < shares->ceiling_count; i++) {
+        const struct pp_shared_ceiling *ceiling = &shares->ceilings[i];
+        if (ceiling->unit == PP_LEDGER_OBJECTS && ceiling->bound.cgroup &&
+            pp_ceiling_covers(ceiling, &shares->peers[member->ledger.slot]))
+            return ceiling;
+    }
+    return NULL;
+}
+
+static int ask_beyond_the_room(struct pp_member *member, struct pinpool_amount amount,
+                               unsigned unit, uint64_t deadline)
+{
+    uint64_t room = room_in(member, unit);
+    uint64_t wanted = pp_amount_in(amount, unit);
+
+    if (room == PINPOOL_UNLIMITED || !wanted)
+        return -EAGAIN;
+    return wait_for_room(member, pp_amount_of(pp_saturating_sum(room, wanted), unit),
+                         PINPOOL_DRAW_ORDINARY, deadline);
+}
+
 /* The ledger had room but the device refused, so something outside the ledger, such as a queue
    pair, uses the device too. We therefore ask for the amount on top of the room that there seems to
-   be. The device does not say which unit it lacks, so each is tried. */
+   be. The device does not say which unit it lacks, so each is tried. Last, under rdma.max, lenders
+   go below their floors: an idle registration must not cost a neighbour its queue. */
 static int ask_after_device_refusal(struct pp_member *member, struct pinpool_amount amount,
                                     uint64_t deadline)
 {
     int result = -EAGAIN;
 
-    for (unsigned unit = 0; result && unit < PP_LEDGER_UNITS; unit++) {
-        uint64_t room = room_in(member, unit);
-        uint64_t wanted = pp_amount_in(amount, unit);
-        if (room != PINPOOL_UNLIMITED && wanted)
-            result = wait_for_room(member, pp_amount_of(pp_saturating_sum(room, wanted), unit),
-                                   PINPOOL_DRAW_ORDINARY, deadline);
+    for (unsigned unit = 0; result && unit < PP_LEDGER_UNITS; unit++)
+        result = ask_beyond_the_room(member, amount, unit, deadline);
+    if (result && !member->fixed && cgroup_ceiling(member)) {
+        pp_shares_keep_floors(&member->borrower.shares, false);
+        result = ask_beyond_the_room(member, amount, PP_LEDGER_OBJECTS, deadline);
+        pp_shares_keep_floors(&member->borrower.shares, true);
     }
     return result;
 }
@@ -378,6 +406,11 @@ static void ask_ahead(struct pp_member *member, struct pinpool_amount amount)
         grown.used[unit] = pp_saturating_sum(
             present.used[unit], PP_MAX(pp_amount_in(amount, unit), self->share[unit] / 4));
     unsigned unit = first_unit(pp_member_assess(member, shares, &grown, &shortfall));
+    /* If the ledger has the room, it is the kernel's count that made us evict. */
+    if (!shortfall.missing[unit]) {
+        shortfall.ceiling[unit] = cgroup_ceiling(member);
+        shortfall.missing[unit] = grown.used[unit] - present.used[unit];
+    }
     if (!shortfall.ceiling[unit])
         return;
     if (!pick_lender(member, shortfall.ceiling[unit], &lender)) {

@@ -69,7 +69,7 @@ static void divide(struct pp_shares *shares, const struct pp_shared_ceiling *cei
         if (pp_ceiling_covers(ceiling, &shares->peers[slot]))
             expected += shares->peers[slot].expected;
     }
-    uint64_t part = ceiling->bound.limit / PP_MAX(expected, 1);
+    uint64_t part = shares->has_no_floors ? 0 : ceiling->bound.limit / PP_MAX(expected, 1);
     for (unsigned slot = 0; slot < shares->extent; slot++) {
         uint64_t *share = &shares->peers[slot].share[ceiling->unit];
         if (pp_ceiling_covers(ceiling, &shares->peers[slot]))
@@ -143,6 +143,12 @@ bool pp_shares_refresh(struct pp_shares *shares, const struct pp_segment *segmen
     for (unsigned slot = 0; slot < shares->extent; slot++)
         changed |= segment->slots[slot].member_id != shares->peers[slot].member_id;
     return !changed || catch_up(shares, segment);
+}
+
+void pp_shares_keep_floors(struct pp_shares *shares, bool keep)
+{
+    shares->has_no_floors = !keep;
+    derive(shares);
 }
 
 void pp_shares_forget(struct pp_shares *shares, unsigned slot)

@@ -34,6 +34,7 @@ struct pp_shared_ceiling {
 struct pp_shares {
     unsigned extent;
     unsigned ceiling_count;
+    bool has_no_floors;                      /* see pp_shares_keep_floors() */
     uint64_t most_if_alone[PP_LEDGER_UNITS]; /* for ordinary charges while extent is 1 */
     struct pp_peer peers[PP_LEDGER_SLOTS];
     struct pp_shared_ceiling ceilings[PP_LEDGER_SLOTS * PP_LEDGER_UNITS * PP_LEDGER_LEVELS];
@@ -72,6 +73,8 @@ static inline bool pp_ceiling_covers(const struct pp_shared_ceiling *ceiling,
 bool pp_shares_refresh(struct pp_shares *shares, const struct pp_segment *segment);
 bool pp_shares_assess(const struct pp_shares *shares, const struct pp_segment *segment,
                       const struct pp_proposal *proposal, struct pp_shortfall *shortfall);
+/* With false, every share and floor counts as 0 in this copy, until it is called with true. */
+void pp_shares_keep_floors(struct pp_shares *shares, bool keep);
 /* Leaves a member out until the next refresh. */
 void pp_shares_forget(struct pp_shares *shares, unsigned slot);
 

@@ -76,7 +76,8 @@ struct pinpool_mpool_component {
        others are asked to unpin that much, although there seems to be room. */
     int (*ask)(void *share, struct pinpool_amount amount, enum pinpool_draw draw,
                uint64_t *deadline);
-    /* A charge failed and an idle registration was evicted for it. Must not wait. */
+    /* The cache is too small: an idle registration was evicted because a charge failed, or because
+       the kernel's count for a cgroup had no room. Must not wait. */
     void (*note_pressure)(void *share, struct pinpool_amount amount);
     /* A descriptor, or -1. Whenever it is readable, a library thread calls answer. */
     int (*doorbell)(void *share);

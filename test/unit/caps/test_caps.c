@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define RELAXED "UCX_IB_PCI_RELAXED_ORDERING"
+
 static char root[64];
 static struct pp_caps_share share;
 static struct pp_caps caps;
@@ -23,7 +25,7 @@ static int start(void **state)
                                    .adapters = 1,
                                    .ucx_adapters = 1,
                                    .caps_wanted = true};
-    return !mkdtemp(root) || chdir(root) || clearenv();
+    return !mkdtemp(root) || chdir(root) || clearenv() || setenv(RELAXED, "off", 1);
 }
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -63,10 +65,18 @@ static long long number_in(const char *variable)
     return value ? strtoll(value, NULL, 10) : -1;
 }
 
+static void choose_and_export(enum pp_caps_library library, bool below_pool)
+{
+    struct pp_caps both[PP_CAPS_LIBRARIES] = {0};
+
+    pp_caps_choose(library, &share, below_pool, &both[library]);
+    assert_ok(pp_caps_export(both));
+    caps = both[library];
+}
+
 static void cap(enum pp_caps_library library)
 {
-    pp_caps_unset(&caps);
-    pp_caps_set(library, &share, false, &caps);
+    choose_and_export(library, false);
 }
 
 TEST(a_small_share_gives_the_cache_a_quarter)
@@ -114,7 +124,7 @@ static void assert_nothing_is_set(const char *reason)
 {
     for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++) {
         cap(library);
-        assert_true(!environ || !environ[0]);
+        assert_null(environ[1]);
         assert_contains(caps.account, reason);
     }
 }
@@ -139,7 +149,7 @@ TEST(the_users_variables_stay_under_either_name)
     assert_string_equal(caps.account, "kept your UCX_IB_RCACHE_MAX_SIZE (environment); "
                                       "kept your UCX_RCACHE_MAX_REGIONS (environment)");
     assert_null(getenv("UCX_RCACHE_MAX_SIZE"));
-    pp_caps_unset(&caps);
+    pp_caps_unset();
     assert_int_equal(number_in("UCX_RCACHE_MAX_REGIONS"), 999);
 }
 
@@ -167,10 +177,66 @@ TEST(so_do_those_in_each_of_ucxs_files)
 
 TEST(a_cache_below_a_pool_is_switched_off)
 {
-    pp_caps_set(PP_CAPS_LIBFABRIC, &share, true, &caps);
-    assert_int_equal(number_in("FI_MR_CACHE_MAX_COUNT"), 0);
-    pp_caps_set(PP_CAPS_UCX, &share, true, &caps);
+    choose_and_export(PP_CAPS_LIBFABRIC, true);
+    assert_string_equal(getenv("FI_MR_CACHE_MONITOR"), "disabled");
+    assert_null(getenv("FI_MR_CACHE_MAX_COUNT"));
+    assert_false(caps.is_capped);
+    choose_and_export(PP_CAPS_UCX, true);
     assert_contains(caps.account, "set UCX_IB_REG_METHODS=direct");
+
+    setenv("FI_MR_CACHE_MONITOR", "memhooks", 1);
+    choose_and_export(PP_CAPS_LIBFABRIC, true);
+    assert_int_equal(number_in("FI_MR_CACHE_MAX_COUNT"), 6);
+}
+
+TEST(efa_has_variables_of_its_own)
+{
+    share.has_efa = true;
+    cap(PP_CAPS_LIBFABRIC);
+    assert_int_equal(number_in("FI_EFA_MR_MAX_CACHED_SIZE"), 14 * MIB / 4);
+    assert_int_equal(number_in("FI_EFA_MR_MAX_CACHED_COUNT"), 6);
+    assert_true(caps.has_uncached_keys);
+    choose_and_export(PP_CAPS_LIBFABRIC, true);
+    assert_int_equal(number_in("FI_EFA_MR_CACHE_ENABLE"), 0);
+    assert_null(getenv("FI_MR_CACHE_MONITOR"));
+}
+
+TEST(a_region_of_ucxs_may_be_two_pins_and_three_objects)
+{
+    setenv(RELAXED, "on", 1);
+    cap(PP_CAPS_UCX);
+    assert_int_equal(number_in("UCX_RCACHE_MAX_SIZE"), 14 * MIB / 8);
+    assert_int_equal(number_in("UCX_RCACHE_MAX_REGIONS"), 3);
+    share.has_mlx5 = true;
+    cap(PP_CAPS_UCX);
+    assert_int_equal(number_in("UCX_RCACHE_MAX_REGIONS"), 2);
+}
+
+TEST(nothing_is_owed_to_a_cache_that_the_user_has_switched_off)
+{
+    const char *const switches[][2] = {{"UCX_RCACHE_ENABLE", "n"},
+                                       {"UCX_IB_REG_METHODS", "direct"},
+                                       {"FI_MR_CACHE_MONITOR", "disabled"},
+                                       {"FI_MR_CACHE_MAX_COUNT", "0"}};
+
+    for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
+        cap(pp_caps_library_of(switches[i][0]));
+        assert_true(caps.is_capped);
+        setenv(switches[i][0], switches[i][1], 1);
+        cap(pp_caps_library_of(switches[i][0]));
+        assert_false(caps.is_capped);
+        unsetenv(switches[i][0]);
+    }
+}
+
+TEST(a_parents_caps_are_not_taken_for_the_users)
+{
+    cap(PP_CAPS_UCX);
+    share.objects.share = 40;
+    pp_caps_choose(PP_CAPS_UCX, &share, false, &caps);
+    assert_string_equal(pp_caps_value(&caps, "UCX_RCACHE_MAX_REGIONS"), "10");
+    setenv("UCX_RCACHE_MAX_REGIONS", "66", 1);
+    assert_string_equal(pp_caps_value(&caps, "UCX_RCACHE_MAX_REGIONS"), "66");
 }
 
 /* Adapter "aN" may have N objects. */
@@ -202,9 +268,13 @@ TEST(the_smallest_share_of_the_active_adapters_counts)
     assert_int_equal(share.objects.share, 70);
     assert_string_equal(share.objects.ceiling, "its name");
 
+    assert_false(share.has_mlx5);
+    write_file("sys/class/infiniband/a70/device/vendor", "");
+    assert_ok(symlink("../../drivers/mlx5_core", "sys/class/infiniband/a70/device/driver"));
     setenv("UCX_NET_DEVICES", "eth0,a700:1", 1);
     assert_ok(pp_caps_find_share(root, estimate, NULL, &share));
     assert_int_equal(share.ucx_adapters, 1);
+    assert_true(share.has_mlx5 && !share.has_efa);
     assert_int_equal(pp_caps_find_share(root, estimate, PARAMS("mpool_base_reserve=x"), &share),
                      -EINVAL);
 }
@@ -221,6 +291,10 @@ int main(void)
         FRESH(the_users_variables_stay_under_either_name),
         FRESH(so_do_those_in_each_of_ucxs_files),
         FRESH(a_cache_below_a_pool_is_switched_off),
+        FRESH(efa_has_variables_of_its_own),
+        FRESH(a_region_of_ucxs_may_be_two_pins_and_three_objects),
+        FRESH(nothing_is_owed_to_a_cache_that_the_user_has_switched_off),
+        FRESH(a_parents_caps_are_not_taken_for_the_users),
         FRESH(the_smallest_share_of_the_active_adapters_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,8 @@
  */
 #include "contrib/tools/run/preload/domains.h"
 
+#include "contrib/tools/run/preload/process.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,70 +15,98 @@
 struct pp_tags pp_run_domains;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct pp_run_domain *domains; /* under the lock, like their next */
+static struct pp_run_domain *domains; /* those that may have a pool; under the lock */
 
-static struct pp_run_domain **link_to(const struct ibv_context *context, const struct ibv_pd *pd)
+/* Some servers have a domain for each connection, and register once in each. A pool for each would
+   cost more than all of that. So after a pool has closed without a hit, a new domain gets one only
+   if it registers again after a release. */
+static atomic_bool last_pool_was_wasted;
+
+/* The tag of every domain that keeps nothing. */
+static struct pp_run_domain of_the_program, of_a_library = {.owner.is_library = true};
+
+static enum pp_run_cache kept_for(struct pp_run_owner owner)
 {
-    struct pp_run_domain **link = &domains;
+    const struct pp_run_host *host = pp_run_host;
+    enum pp_run_cache wanted = pp_run_settings()->cache;
 
-    while (*link && ((*link)->context != context || (*link)->pd != pd))
-        link = &(*link)->next;
-    return link;
+    if (host && wanted == PP_RUN_AUTO)
+        wanted = host->cache;
+    /* PP_RUN_AUTO is above the others. */
+    return (wanted == PP_RUN_AUTO || pp_run_process.has_own_pools) && owner.owed < wanted
+               ? owner.owed
+               : wanted;
 }
 
-/* Returns the domain that is now listed, which may be another thread's. */
-static struct pp_run_domain *add(struct pp_run_domain *domain)
+void pp_run_domain_add(struct ibv_pd *pd, const void *caller)
 {
+    const struct pp_run_owner owner = pp_run_owner_at(caller);
+    struct pp_run_domain *domain = kept_for(owner) == PP_RUN_NONE ? NULL : malloc(sizeof *domain);
+
+    if (!domain) {
+        pp_tags_set(&pp_run_domains, pd,
+                    (uintptr_t)(owner.is_library ? &of_a_library : &of_the_program));
+        return;
+    }
     pthread_mutex_lock(&lock);
-    struct pp_run_domain **link = link_to(domain->context, domain->pd);
-    if (!*link && (!domain->pd || pp_tags_set(&pp_run_domains, domain->pd, (uintptr_t)domain)))
-        *link = domain;
-    domain = *link;
+    *domain = (struct pp_run_domain){.keeps = kept_for(owner),
+                                     .pd = pd,
+                                     .context = pd->context,
+                                     .owner = owner,
+                                     .awaits_a_release = last_pool_was_wasted && !owner.is_library,
+                                     .next = domains};
+    if (pp_tags_set(&pp_run_domains, pd, (uintptr_t)domain))
+        domains = domain;
+    else
+        free(domain);
     pthread_mutex_unlock(&lock);
-    return domain;
 }
 
 /* Opening takes the loader's lock, so it must not happen under ours. */
-struct pp_run_domain *pp_run_domain_open(struct ibv_context *context, struct ibv_pd *pd)
+pinpool_t *pp_run_domain_pool(struct pp_run_domain *domain)
 {
-    pthread_mutex_lock(&lock);
-    struct pp_run_domain *domain = *link_to(context, pd);
-    pthread_mutex_unlock(&lock);
-    if (domain || !(domain = malloc(sizeof *domain)))
-        return domain;
+    pinpool_t *first = NULL;
 
-    *domain = (struct pp_run_domain){.context = context, .pd = pd};
-    pp_run_open_pool(domain);
-    struct pp_run_domain *listed = add(domain);
-    if (listed != domain) {
-        if (domain->pool)
-            pp_real.pinpool_close(domain->pool);
-        free(domain);
-    }
-    return listed;
+    if (domain->pool || domain->awaits_a_release)
+        return domain->pool;
+    pinpool_t *pool = pp_run_open_cache(domain);
+    if (!pool)
+        domain->keeps = PP_RUN_NONE;
+    else if (!atomic_compare_exchange_strong(&domain->pool, &first, pool))
+        pp_run_close_cache(pool, true);
+    return domain->pool;
 }
 
-static void close_at(struct pp_run_domain **link, bool force)
+/* False if the domain stays. */
+static bool close_at(struct pp_run_domain **link, bool force)
 {
     struct pp_run_domain *domain = *link;
-    int (*close_pool)(pinpool_t *) = force ? pp_real.pinpool_close_force : pp_real.pinpool_close;
+    struct pinpool_stats stats = {.struct_size = sizeof stats};
 
-    if (domain->pool && close_pool(domain->pool) == -EBUSY)
-        return;
+    if (domain->pool && pp_real.pinpool_get_stats(domain->pool, &stats) == 0)
+        last_pool_was_wasted = !stats.hits;
+    if (domain->pool && !pp_run_close_cache(domain->pool, force))
+        return false;
     *link = domain->next;
-    if (domain->pd)
-        pp_tags_set(&pp_run_domains, domain->pd, 0);
+    pp_tags_set(&pp_run_domains, domain->pd, 0);
     /* In a forked child, the parent's regions still point to it. */
-    if (domain->pool)
+    if (!domain->is_inherited)
         free(domain);
+    return true;
 }
 
 void pp_run_domain_close(struct ibv_pd *pd, bool force)
 {
-    if (!pp_tags_get(&pp_run_domains, pd))
+    const struct pp_run_domain *domain = pp_run_domain_of(pd);
+    struct pp_run_domain **link = &domains;
+
+    if (domain && !domain->pd)
+        pp_tags_set(&pp_run_domains, pd, 0);
+    if (!domain || !domain->pd)
         return;
     pthread_mutex_lock(&lock);
-    struct pp_run_domain **link = link_to(pd->context, pd);
+    while (*link && *link != domain)
+        link = &(*link)->next;
     if (*link)
         close_at(link, force);
     pthread_mutex_unlock(&lock);
@@ -86,18 +116,29 @@ void pp_run_domains_close_all_of(struct ibv_context *context)
 {
     pthread_mutex_lock(&lock);
     for (struct pp_run_domain **link = &domains; *link;) {
-        if ((*link)->context == context)
-            close_at(link, true);
-        else
+        if ((*link)->context != context || !close_at(link, true))
             link = &(*link)->next;
     }
     pthread_mutex_unlock(&lock);
 }
 
-void pp_run_domains_flush(void)
+void pp_run_domains_flush(const void *addr, size_t length)
 {
     pthread_mutex_lock(&lock);
     for (const struct pp_run_domain *domain = domains; domain; domain = domain->next) {
+        if (domain->pool)
+            pp_real.pinpool_flush(domain->pool, addr, length);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void pp_run_domains_step_aside(void)
+{
+    pthread_mutex_lock(&lock);
+    for (struct pp_run_domain *domain = domains; domain; domain = domain->next) {
+        if (domain->keeps <= domain->owner.owed)
+            continue;
+        domain->keeps = domain->owner.owed;
         if (domain->pool)
             pp_real.pinpool_flush(domain->pool, NULL, SIZE_MAX);
     }
@@ -108,12 +149,12 @@ void pp_run_domains_flush(void)
 void pp_run_domains_abandon_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
-    for (struct pp_run_domain **link = &domains; *link;) {
-        (*link)->pool = NULL;
-        if ((*link)->pd)
-            link = &(*link)->next;
-        else
-            *link = (*link)->next; /* so that the child opens its own to make room */
+    for (struct pp_run_domain *domain = domains; domain; domain = domain->next) {
+        if (!domain->pool)
+            continue;
+        domain->pool = NULL;
+        domain->keeps = PP_RUN_NONE;
+        domain->is_inherited = true;
     }
 }
 

@@ -1,21 +1,32 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The process's pools: one for each protection domain that has had a region worth keeping. */
+/* The process's protection domains, and a pool for each that has had a region worth keeping. */
 #ifndef PP_CONTRIB_TOOLS_RUN_PRELOAD_DOMAINS_H
 #define PP_CONTRIB_TOOLS_RUN_PRELOAD_DOMAINS_H
 
 #include "contrib/tools/run/preload/pool.h"
 
-/* The tag of a struct ibv_pd is its struct pp_run_domain. */
+/* The tag of a struct ibv_pd is its struct pp_run_domain. One that was allocated out of our sight
+   has none. Its regions are left alone, since they may be deregistered out of our sight too. */
 extern __attribute__((visibility("hidden"))) struct pp_tags pp_run_domains;
 
-/* With pd NULL, it is for making room on that context. NULL for lack of memory. */
-struct pp_run_domain *pp_run_domain_open(struct ibv_context *context, struct ibv_pd *pd);
+static inline struct pp_run_domain *pp_run_domain_of(const struct ibv_pd *pd)
+{
+    return (struct pp_run_domain *)pp_tags_get(&pp_run_domains, pd);
+}
+
+/* caller has just allocated it. */
+void pp_run_domain_add(struct ibv_pd *pd, const void *caller);
+/* Opens it if need be. NULL if the domain is to have none for now. */
+pinpool_t *pp_run_domain_pool(struct pp_run_domain *domain);
 /* Empties and closes the domain's pool. If the program holds one of its regions, it does so only
    with force. */
 void pp_run_domain_close(struct ibv_pd *pd, bool force);
 void pp_run_domains_close_all_of(struct ibv_context *context);
 
-void pp_run_domains_flush(void);
+/* A region in that range that is held goes at its release. */
+void pp_run_domains_flush(const void *addr, size_t length);
+/* For own_pools.c. */
+void pp_run_domains_step_aside(void);
 void pp_run_domains_abandon_in_child(void);
 
 /* As pinpool_make_room(), whose explanation goes into cause. -ENOENT: the device has no pool. */

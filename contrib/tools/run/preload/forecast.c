@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Whether a request would have been a hit depends on whether its memory was unmapped meanwhile, or
- * is shared, and only the monitors know that. So the model is a real pool, on a device that pins
- * nothing. It sees every request that --cache all could keep. Exact regions with different access
- * never serve each other, so the requests without remote rights also show what --cache local does.
+ * is shared, and only the monitors know that. So each domain's model is a real pool, on a device
+ * that pins nothing. It sees every request that --cache all could keep. Exact regions with
+ * different access never serve each other, so the requests without remote rights also show what
+ * --cache local does.
  */
 #include "contrib/tools/run/preload/forecast.h"
 
 #include "contrib/tools/run/preload/pool.h"
+#include "contrib/tools/run/preload/process.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
-
-#define DOMAIN_SHIFT 21 /* a domain's number goes into PINPOOL_DEVICE_RIGHTS */
 
 /* The model's handle. */
 struct modelled {
@@ -26,16 +28,17 @@ struct holding {
     uint64_t bytes;
 };
 
-struct pp_run_forecast pp_run_forecasts[PP_RUN_CACHES];
+struct pp_run_forecast pp_run_forecasts[PP_RUN_ALL + 1];
 const char *_Atomic pp_run_why_not_caching;
 
-static struct pp_tags holdings, domain_numbers;
-static pinpool_t *_Atomic model;
+static struct pp_tags holdings;
+static struct pp_tags models;                            /* a domain's tag is its pool */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for setting those */
 static atomic_bool has_no_model;
 
 static void count(void (*change)(struct pp_meter *, uint64_t), unsigned access, uint64_t bytes)
 {
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++) {
+    for (enum pp_run_cache cache = 0; cache <= PP_RUN_ALL; cache++) {
         if (pp_run_keeps(cache, access))
             change(&pp_run_forecasts[cache].pinned, bytes);
     }
@@ -58,7 +61,7 @@ static int pretend_to_unpin(void *context, void *base, size_t length, void *hand
     return 0;
 }
 
-static pinpool_t *get_model(void)
+static pinpool_t *model_of(const struct ibv_pd *pd)
 {
     static const char *const params[] = {"mpool=rdma",
                                          "mpool_rdma_rcache_size_limit=auto",
@@ -74,26 +77,26 @@ static pinpool_t *get_model(void)
                                                  .handle_size = sizeof(struct modelled),
                                                  .register_mem = pretend_to_pin,
                                                  .deregister_mem = pretend_to_unpin};
-    pinpool_t *pool, *first = NULL;
+    struct pinpool_stats stats = {.struct_size = sizeof stats};
+    pinpool_t *known = (pinpool_t *)pp_tags_get(&models, pd), *pool;
 
-    if (model || has_no_model || !pp_run_load_pinpool())
-        return model;
+    /* A forked child cannot use its parent's. */
+    if (known && (!pp_run_process.forked || pp_real.pinpool_get_stats(known, &stats) != -ESTALE))
+        return known;
+    if (has_no_model || !pp_run_load_pinpool())
+        return NULL;
     if (pp_real.pinpool_open(&device, params, &pool) != 0) {
         has_no_model = true;
         pp_run_say("the report will show no hits: %s", pp_real.pinpool_last_error());
-    } else if (!atomic_compare_exchange_strong(&model, &first, pool)) {
-        pp_real.pinpool_close(pool);
+        return NULL;
     }
-    return model;
-}
-
-static unsigned number_of(const struct ibv_pd *pd)
-{
-    static atomic_uint last;
-
-    if (!pp_tags_get(&domain_numbers, pd))
-        pp_tags_set(&domain_numbers, pd, ++last);
-    return (unsigned)pp_tags_get(&domain_numbers, pd);
+    pthread_mutex_lock(&lock);
+    bool is_first =
+        pp_tags_get(&models, pd) == (uintptr_t)known && pp_tags_set(&models, pd, (uintptr_t)pool);
+    pthread_mutex_unlock(&lock);
+    if (!is_first)
+        pp_real.pinpool_close(pool);
+    return (pinpool_t *)pp_tags_get(&models, pd);
 }
 
 /* Asked at each miss, since the report may be printed in a signal handler. */
@@ -107,14 +110,13 @@ static void note_why_not_caching(pinpool_t *pool)
 
 static pinpool_reg_t *ask_model(const struct ibv_pd *pd, void *addr, size_t length, unsigned access)
 {
-    pinpool_t *pool = addr && pp_run_keeps(PP_RUN_ALL, access) ? get_model() : NULL;
-    unsigned flags = PINPOOL_EXACT | access | number_of(pd) << DOMAIN_SHIFT;
+    pinpool_t *pool = addr && pp_run_keeps(PP_RUN_ALL, access) ? model_of(pd) : NULL;
     pinpool_reg_t *reg;
 
-    if (!pool || pp_real.pinpool_register(pool, addr, length, flags, &reg) != 0)
+    if (!pool || pp_real.pinpool_register(pool, addr, length, PINPOOL_EXACT | access, &reg) != 0)
         return NULL;
     struct modelled *region = pp_real.pinpool_reg_handle(reg);
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++)
+    for (enum pp_run_cache cache = 0; cache <= PP_RUN_ALL; cache++)
         pp_run_forecasts[cache].hits += region->used && pp_run_keeps(cache, access);
     if (!region->used)
         note_why_not_caching(pool);
@@ -125,7 +127,7 @@ static pinpool_reg_t *ask_model(const struct ibv_pd *pd, void *addr, size_t leng
 /* A setting that does not keep the region pins it for just as long as it is held. */
 static void count_unkept(void (*change)(struct pp_meter *, uint64_t), const struct holding *holding)
 {
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++) {
+    for (enum pp_run_cache cache = 0; cache <= PP_RUN_ALL; cache++) {
         if (!holding->reg || !pp_run_keeps(cache, holding->access))
             change(&pp_run_forecasts[cache].pinned, holding->bytes);
     }
@@ -159,14 +161,16 @@ void pp_run_forecast_release(const struct ibv_mr *mr)
 
 void pp_run_forecast_forget_domain(const struct ibv_pd *pd)
 {
-    if (pp_tags_get(&domain_numbers, pd))
-        pp_tags_set(&domain_numbers, pd, 0);
+    pinpool_t *model = (pinpool_t *)pp_tags_get(&models, pd);
+
+    if (model && pp_real.pinpool_close(model) != -EBUSY)
+        pp_tags_set(&models, pd, 0);
 }
 
 /* The present amounts stay, since the child may release what it has inherited. */
 void pp_run_forecast_reset_in_child(void)
 {
-    model = NULL;
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++)
+    pthread_mutex_init(&lock, NULL);
+    for (enum pp_run_cache cache = 0; cache <= PP_RUN_ALL; cache++)
         pp_run_forecasts[cache].hits = 0;
 }

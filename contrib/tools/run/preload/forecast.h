@@ -11,7 +11,7 @@ struct pp_run_forecast {
     struct pp_meter pinned;
 };
 
-extern struct pp_run_forecast pp_run_forecasts[PP_RUN_CACHES];
+extern struct pp_run_forecast pp_run_forecasts[PP_RUN_ALL + 1];
 /* The last reason for which a request could not be cached under any setting, or NULL. */
 extern const char *_Atomic pp_run_why_not_caching;
 

@@ -10,17 +10,23 @@
 
 #include "contrib/tools/run/preload/loader.h"
 #include "contrib/tools/run/preload/settings.h"
+#include "contrib/tools/run/preload/tags.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define FIND(name) pp_real.name = (__typeof__(name) *)find(library, #name, &missing);
+#define FIND(name) calls->name = (__typeof__(name) *)find(library, #name, &missing);
 
-struct pp_run_calls pp_real;
+struct pp_run_pinpool pp_real;
+
+static struct pp_run_verbs *_Atomic copies; /* only ever added to, at the end */
+static struct pp_tags copy_of_context;
 
 static void *find(void *library, const char *name, const char **missing)
 {
@@ -33,57 +39,159 @@ static void *find(void *library, const char *name, const char **missing)
     return call;
 }
 
-/* RTLD_NEXT does not reach a library that a plug-in loaded, but it does one with another name. The
-   handle is never closed, which keeps the library in place. */
-static void *already_loaded(const char *soname)
+/* NULL if it is not. The handle is never closed, which keeps the library in place. */
+static void *already_loaded(const char *name)
 {
-    void *library = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
 
     if (!library)
         dlerror();
-    return library ? library : RTLD_NEXT;
+    return library;
 }
 
-static int note_if_verbs(struct dl_phdr_info *object, size_t size, void *path)
+struct search {
+    const char *name;
+    unsigned to_skip;
+    char *path;
+};
+
+/* "libucp" is libucp.so.0, or in a wheel libucp-1a2b.so.0. */
+static int look_at(struct dl_phdr_info *object, size_t size, void *context)
 {
+    struct search *search = context;
+    const char *file = basename(object->dlpi_name);
+    size_t length = strlen(search->name);
     (void)size;
-    if (strncmp(basename(object->dlpi_name), "libibverbs", strlen("libibverbs")) != 0)
+
+    if (strncmp(file, search->name, length) != 0 || !strchr(".-", file[length]) ||
+        search->to_skip--)
         return 0;
-    (void)snprintf(path, PATH_MAX, "%s", object->dlpi_name);
+    search->path = strdup(object->dlpi_name);
     return 1;
 }
 
-/* A plug-in may bring its own copy under another soname, as Python's wheels do. */
-static __attribute__((noinline)) void *loaded_verbs(void)
+static void *loaded_copy(const char *name, unsigned index)
 {
-    char path[PATH_MAX];
-    void *library = already_loaded("libibverbs.so.1");
+    struct search search = {name, index, NULL};
 
-    return library == RTLD_NEXT && dl_iterate_phdr(note_if_verbs, path) ? already_loaded(path)
-                                                                        : library;
+    dl_iterate_phdr(look_at, &search);
+    void *library = search.path ? already_loaded(search.path) : NULL;
+    free(search.path);
+    return library;
 }
 
-bool pp_run_find_verbs(void)
+static void *find_if_loaded(void *library, const char *name)
 {
-    static atomic_bool found;
     const char *missing;
 
-    if (found)
-        return true;
-    void *library = loaded_verbs();
-    if (!find(library, "ibv_dereg_mr", &missing))
-        return false;
+    return library ? find(library, name, &missing) : NULL;
+}
+
+void *pp_run_find_in(const char *library, const char *name)
+{
+    return find_if_loaded(loaded_copy(library, 0), name);
+}
+
+void *pp_run_find_from(const void *code, const char *name)
+{
+    Dl_info place;
+
+    return find_if_loaded(dladdr(code, &place) ? already_loaded(place.dli_fname) : NULL, name);
+}
+
+/* libibverbs. */
+
+static struct pp_run_verbs *describe_verbs(void *library)
+{
+    struct pp_run_verbs *calls = calloc(1, sizeof *calls);
+    const char *missing;
+
+    if (!calls)
+        return NULL;
     PP_RUN_VERBS_CALLS(FIND)
     FIND(ibv_query_device)
-    found = true;
-    return true;
+    FIND(ibv_get_device_list)
+    FIND(ibv_free_device_list)
+    calls->library = library;
+    calls->is_renamed = library != already_loaded("libibverbs.so.1");
+    return calls;
 }
+
+static void add_copy(void *library)
+{
+    struct pp_run_verbs *copy = NULL;
+
+    for (struct pp_run_verbs *_Atomic *link = &copies;;) {
+        struct pp_run_verbs *found = *link;
+
+        if (!found && !copy && !(copy = describe_verbs(library)))
+            return;
+        if (!found && atomic_compare_exchange_strong(link, &found, copy))
+            return;
+        if (found->library == library)
+            break;
+        link = &found->next;
+    }
+    free(copy);
+}
+
+/* RTLD_NEXT does not reach a library that a plug-in loaded, but it does one of any name. */
+const struct pp_run_verbs *pp_run_find_verbs(void)
+{
+    void *library;
+
+    for (unsigned index = 0; (library = loaded_copy("libibverbs", index)); index++)
+        add_copy(library);
+    if (!copies && find_if_loaded(RTLD_NEXT, "ibv_dereg_mr"))
+        add_copy(RTLD_NEXT);
+    return copies;
+}
+
+static bool has_device(const struct pp_run_verbs *verbs, const struct ibv_device *device)
+{
+    struct ibv_device **list = verbs->ibv_get_device_list ? verbs->ibv_get_device_list(NULL) : NULL;
+    bool found = false;
+
+    for (size_t i = 0; list && list[i]; i++)
+        found |= list[i] == device;
+    if (list)
+        verbs->ibv_free_device_list(list);
+    return found;
+}
+
+const struct pp_run_verbs *pp_run_verbs_with(const struct ibv_device *device)
+{
+    const struct pp_run_verbs *verbs = pp_run_find_verbs();
+
+    while (verbs->next && !has_device(verbs, device))
+        verbs = verbs->next;
+    return verbs;
+}
+
+const struct pp_run_verbs *pp_run_verbs_of(const struct ibv_context *context)
+{
+    const struct pp_run_verbs *verbs = (void *)pp_tags_get(&copy_of_context, context);
+
+    if (verbs || !context)
+        return verbs ? verbs : copies;
+    verbs = pp_run_verbs_with(context->device);
+    pp_tags_set(&copy_of_context, context, (uintptr_t)verbs);
+    return verbs;
+}
+
+void pp_run_verbs_forget(const struct ibv_context *context)
+{
+    if (pp_tags_get(&copy_of_context, context))
+        pp_tags_set(&copy_of_context, context, 0);
+}
+
+/* libpinpool. */
 
 void *pp_run_find_in_pinpool(const char *name)
 {
-    const char *missing;
+    void *library = already_loaded(PP_RUN_SONAME);
 
-    return find(already_loaded(PP_RUN_SONAME), name, &missing);
+    return find_if_loaded(library ? library : RTLD_NEXT, name);
 }
 
 static void log_line(void *context, enum pinpool_log_level level, const char *message)
@@ -95,18 +203,34 @@ static void log_line(void *context, enum pinpool_log_level level, const char *me
     pp_run_write(line);
 }
 
+/* From the preload's folder: in an installation, beside a copy, and in a build directory. */
+static void *open_our_pinpool(void)
+{
+    static const char *const places[] = {"..", ".", "../../../../.libs"};
+    const char *folder = pp_run_settings()->folder;
+    char path[PATH_MAX + 64];
+
+    for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
+        (void)snprintf(path, sizeof path, "%s/%s/" PP_RUN_SONAME, folder, places[i]);
+        if (access(path, F_OK) == 0)
+            return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    }
+    return dlopen(PP_RUN_SONAME, RTLD_NOW | RTLD_LOCAL);
+}
+
 bool pp_run_load_pinpool(void)
 {
     static atomic_bool loaded, failed;
+    struct pp_run_pinpool *calls = &pp_real;
     const char *missing = NULL;
 
     if (loaded || failed)
         return loaded;
     /* Two copies would each take the process's budget and libc's hooks for their own. */
     void *library = already_loaded(PP_RUN_SONAME);
-    bool is_ours = library == RTLD_NEXT;
+    bool is_ours = !library;
     if (is_ours)
-        library = dlopen(pp_run_settings()->library, RTLD_NOW | RTLD_LOCAL);
+        library = open_our_pinpool();
     if (library) {
         PP_RUN_PINPOOL_CALLS(FIND)
     }

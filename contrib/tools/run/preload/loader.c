@@ -6,21 +6,26 @@
  */
 #include "contrib/tools/run/preload/loader.h"
 
-#include <link.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Most architectures relocate these addresses in place, but not all. */
-static const void *table_of(const struct link_map *object, ElfW(Sxword) tag)
+ElfW(Addr) pp_run_number_of(struct pp_run_object object, ElfW(Sxword) tag)
 {
-    for (const ElfW(Dyn) *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        ElfW(Addr) address = entry->d_un.d_ptr;
+    for (const ElfW(Dyn) *entry = object.dynamic; entry && entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag == tag)
-            return (const void *)(address < object->l_addr ? address + object->l_addr : address);
+            return entry->d_un.d_ptr;
     }
-    return NULL;
+    return 0;
+}
+
+/* Most architectures relocate these addresses in place, but not all. */
+const void *pp_run_table_of(struct pp_run_object object, ElfW(Sxword) tag)
+{
+    ElfW(Addr) address = pp_run_number_of(object, tag);
+
+    return (const void *)(address && address < object.base ? address + object.base : address);
 }
 
 /* Not strcmp(), which a sanitizer may have replaced, and be looking up just now. */
@@ -48,25 +53,28 @@ struct gnu_hash_table {
     ElfW(Addr) filter[]; /* followed by the buckets, and then a word for each symbol */
 };
 
-static void *find_in(const struct link_map *object, const char *name)
+const ElfW(Sym) *
+    pp_run_symbol_in(struct pp_run_object object, const char *name, const void *address)
 {
-    const struct gnu_hash_table *table = table_of(object, DT_GNU_HASH);
-    const ElfW(Sym) *symbols = table_of(object, DT_SYMTAB);
-    const char *names = table_of(object, DT_STRTAB);
+    const struct gnu_hash_table *table = pp_run_table_of(object, DT_GNU_HASH);
+    const ElfW(Sym) *symbols = pp_run_table_of(object, DT_SYMTAB);
+    const char *names = pp_run_table_of(object, DT_STRTAB);
 
     if (!table || !symbols || !names || !table->bucket_count)
         return NULL;
     const uint32_t *buckets = (const uint32_t *)(table->filter + table->filter_words);
     const uint32_t *chain = buckets + table->bucket_count;
     for (uint32_t i = buckets[gnu_hash(name) % table->bucket_count]; i; i++) {
-        if (symbols[i].st_shndx != SHN_UNDEF && same(names + symbols[i].st_name, name))
-            return (void *)(object->l_addr + symbols[i].st_value);
+        if (symbols[i].st_shndx != SHN_UNDEF && same(names + symbols[i].st_name, name) &&
+            (!address || object.base + symbols[i].st_value == (ElfW(Addr))address))
+            return &symbols[i];
         if (chain[i - table->first_symbol] & 1) /* the last of its bucket */
             break;
     }
     return NULL;
 }
 
+/* The first definition after the preload; or, if that was loaded late, the last one before it. */
 static void *find_next(void *_Atomic *known, const char *name)
 {
     void *found = atomic_load_explicit(known, memory_order_relaxed);
@@ -74,14 +82,26 @@ static void *find_next(void *_Atomic *known, const char *name)
 
     if (found)
         return found;
-    for (const struct link_map *object = _r_debug.r_map; object && !found;
-         object = object->l_next) {
-        if (past_us)
-            found = find_in(object, name);
-        past_us |= object->l_ld == _DYNAMIC;
+    for (const struct link_map *each = _r_debug.r_map; each; each = each->l_next) {
+        const struct pp_run_object object = {each->l_addr, each->l_ld};
+        const ElfW(Sym) *symbol =
+            each->l_ld == _DYNAMIC ? NULL : pp_run_symbol_in(object, name, NULL);
+
+        if (symbol)
+            found = (void *)(object.base + symbol->st_value);
+        if (symbol && past_us)
+            break;
+        past_us |= each->l_ld == _DYNAMIC;
     }
     atomic_store_explicit(known, found, memory_order_relaxed);
     return found;
+}
+
+pp_run_getenv_fn pp_run_next_getenv(void)
+{
+    static void *_Atomic known;
+
+    return (pp_run_getenv_fn)find_next(&known, "getenv");
 }
 
 pp_run_dlsym_fn pp_run_next_dlsym(void)

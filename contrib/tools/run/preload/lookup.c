@@ -27,11 +27,11 @@ static bool may_be_ours(const void *handle, const char *name)
             strcmp(name, "pinpool_verbs_open") == 0);
 }
 
-/* Comparing addresses leaves alone an old version of a call, and a second copy of the library. */
+/* Comparing addresses leaves alone an old version of a call. */
 static void *ours_for(void *found, const char *name)
 {
 #define SWAP(call) \
-    if (found == (void *)pp_real.call && strcmp(name, #call) == 0) \
+    if (found == (void *)verbs->call && strcmp(name, #call) == 0) \
         return (void *)(call);
 
     if (!found)
@@ -39,7 +39,7 @@ static void *ours_for(void *found, const char *name)
     if (*name == 'p' && found == pp_run_find_in_pinpool(name))
         return strcmp(name, "pinpool_open") == 0 ? (void *)pinpool_open
                                                  : (void *)pinpool_verbs_open;
-    if (pp_run_find_verbs()) {
+    for (const struct pp_run_verbs *verbs = pp_run_find_verbs(); verbs; verbs = verbs->next) {
         PP_RUN_VERBS_CALLS(SWAP)
     }
     return found;
@@ -58,6 +58,10 @@ PP_EXPORT MAKES_TAIL_CALLS void *dlvsym(void *handle, const char *name, const ch
 {
     pp_run_dlvsym_fn real = pp_run_next_dlvsym();
 
+    /* An earlier preload's dlsym() finds the next one this way, and would pass over ours, which has
+       no version. */
+    if (strcmp(name, "dlsym") == 0 && real(handle, name, version) == (void *)pp_run_next_dlsym())
+        return (void *)dlsym;
     if (may_be_ours(handle, name))
         return ours_for(real(handle, name, version), name);
     TAIL_CALL return real(handle, name, version);

@@ -2,7 +2,8 @@
 /*
  * A program that opens a pool of its own must not be cached twice: what its pool evicts or flushes
  * would stay registered in ours. Its pool may pin through any library, on any thread, so its
- * registrations cannot be told from others. The preload therefore leaves all of them alone.
+ * registrations cannot be told from others. The preload therefore keeps none of them, but
+ * for what it owes to a cache that it has capped.
  */
 #include "contrib/tools/run/preload/domains.h"
 #include "contrib/tools/run/preload/process.h"
@@ -12,7 +13,7 @@
 static void *step_aside_for(const char *name)
 {
     if (!atomic_exchange(&pp_run_process.has_own_pools, true))
-        pp_run_domains_flush();
+        pp_run_domains_step_aside();
     return pp_run_find_in_pinpool(name);
 }
 

@@ -14,12 +14,14 @@ struct pp_meter pp_run_registered;
 struct ibv_mr *pp_run_call_device(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
                                   unsigned access)
 {
-    if (pp_real.ibv_reg_mr_iova2)
-        return pp_real.ibv_reg_mr_iova2(pd, addr, length, iova, access);
-    if (iova == (uintptr_t)addr && pp_real.ibv_reg_mr)
-        return pp_real.ibv_reg_mr(pd, addr, length, (int)access);
-    if (pp_real.ibv_reg_mr_iova)
-        return pp_real.ibv_reg_mr_iova(pd, addr, length, iova, (int)access);
+    const struct pp_run_verbs *verbs = pp_run_verbs_of(pd->context);
+
+    if (verbs->ibv_reg_mr_iova2)
+        return verbs->ibv_reg_mr_iova2(pd, addr, length, iova, access);
+    if (iova == (uintptr_t)addr && verbs->ibv_reg_mr)
+        return verbs->ibv_reg_mr(pd, addr, length, (int)access);
+    if (verbs->ibv_reg_mr_iova)
+        return verbs->ibv_reg_mr_iova(pd, addr, length, iova, (int)access);
     errno = ENOSYS;
     return NULL;
 }
@@ -38,7 +40,7 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
         return errno ? -errno : -EIO;
     errno = programs_errno;
     if (!pp_tags_set(&pp_run_regions, cached->mr, (uintptr_t)cached)) {
-        pp_real.ibv_dereg_mr(cached->mr);
+        pp_run_verbs_of(domain->context)->ibv_dereg_mr(cached->mr);
         return -ENOBUFS; /* not "full", so the request will pass through instead */
     }
     pp_meter_add(&pp_run_registered, pp_bytes_pinned_by(base, length));
@@ -47,14 +49,14 @@ static int register_mem(void *context, void *base, size_t length, unsigned flags
 
 static int deregister_mem(void *context, void *base, size_t length, void *handle)
 {
+    const struct pp_run_domain *domain = context;
     struct pp_run_cached *cached = handle;
-    (void)context;
 
     if (!cached->mr)
         return 0;
     pp_tags_set(&pp_run_regions, cached->mr, 0);
     /* A region is still held here only as its device is closed, and a child may go on using it. */
-    int error = cached->reg ? 0 : pp_real.ibv_dereg_mr(cached->mr);
+    int error = cached->reg ? 0 : pp_run_verbs_of(domain->context)->ibv_dereg_mr(cached->mr);
     if (error)
         pp_tags_set(&pp_run_regions, cached->mr, (uintptr_t)cached);
     else
@@ -62,41 +64,66 @@ static int deregister_mem(void *context, void *base, size_t length, void *handle
     return -abs(error);
 }
 
-static int open_pool(struct pp_run_domain *domain)
+pinpool_t *pp_run_open_pool(struct ibv_context *context, struct pinpool_device device,
+                            const char *const *params, bool is_counted)
 {
-    /* The budget must never refuse what the device would have given the program. Requests with a
-       remote right reach the pool only under --cache all. */
-    const char *const params[] = {"mpool_base_budget_binds=idle", "mpool_base_device_calls=any",
-                                  "mpool_base_trusted_peers=true",
-                                  domain->pd ? NULL : "mpi_leave_pinned=false", NULL};
-    const char *rdma_name = domain->context->device->name;
+    static atomic_bool failed;
+    const struct pp_run_verbs *verbs = pp_run_verbs_of(context);
+    const struct pp_run_host *host = pp_run_active_host();
     char name[sizeof "verbs." + IBV_SYSFS_NAME_MAX];
     struct ibv_device_attr limits;
+    pinpool_t *pool;
 
-    if (!pp_real.ibv_query_device || pp_real.ibv_query_device(domain->context, &limits) != 0)
+    if (!pp_run_load_pinpool())
+        return NULL;
+    if (!verbs->ibv_query_device || verbs->ibv_query_device(context, &limits) != 0)
         limits.max_mr = 0;
     /* The name is that of pinpool_verbs_open(), so that such pools lend to this one. */
-    (void)snprintf(name, sizeof name, "verbs.%s", rdma_name);
-    const struct pinpool_device device = {
-        .struct_size = sizeof device,
-        .name = name,
-        .context = domain,
-        .handle_size = sizeof(struct pp_run_cached),
-        .register_mem = register_mem,
-        .deregister_mem = deregister_mem,
-        .max_registrations = limits.max_mr > 0 ? limits.max_mr : 0,
-        .memlock = PINPOOL_MEMLOCK_PINNED,
-        .rdma_name = rdma_name,
-        .vague_errors = 1,
-        .fork_effect = pp_real.pinpool_verbs_fork_effect,
-    };
-    return pp_real.pinpool_open(&device, params, &domain->pool);
+    (void)snprintf(name, sizeof name, "verbs.%s", context->device->name);
+    device.struct_size = sizeof device;
+    device.name = name;
+    device.rdma_name = context->device->name;
+    device.max_registrations = limits.max_mr > 0 ? limits.max_mr : 0;
+    device.memlock = PINPOOL_MEMLOCK_PINNED;
+    device.vague_errors = 1;
+    if ((host ? host->open_pool(&device, params, is_counted, &pool)
+              : pp_real.pinpool_open(&device, params, &pool)) == 0)
+        return pool;
+    if (!host && !atomic_exchange(&failed, true))
+        pp_run_say("calls only pass through: %s", pp_real.pinpool_last_error());
+    return NULL;
 }
 
-void pp_run_open_pool(struct pp_run_domain *domain)
+/* libpinpool can ask only its own copy of libibverbs about fork protection. */
+static enum pinpool_fork fork_effect(void *context)
 {
-    static atomic_bool said;
+    const struct pp_run_domain *domain = context;
 
-    if (pp_run_load_pinpool() && open_pool(domain) != 0 && !atomic_exchange(&said, true))
-        pp_run_say("calls only pass through: %s", pp_real.pinpool_last_error());
+    return pp_run_verbs_of(domain->context)->is_renamed ? PINPOOL_FORK_HIDES
+                                                        : pp_real.pinpool_verbs_fork_effect(NULL);
+}
+
+pinpool_t *pp_run_open_cache(struct pp_run_domain *domain)
+{
+    /* The budget must never refuse what the device would have given the program. A request with a
+       remote right reaches the pool only if it is to be kept. */
+    static const char *const params[] = {"mpool_base_budget_binds=idle",
+                                         "mpool_base_device_calls=any",
+                                         "mpool_base_trusted_peers=true", NULL};
+    const struct pinpool_device device = {.context = domain,
+                                          .handle_size = sizeof(struct pp_run_cached),
+                                          .register_mem = register_mem,
+                                          .deregister_mem = deregister_mem,
+                                          .fork_effect = fork_effect};
+
+    return pp_run_open_pool(domain->context, device, params, true);
+}
+
+bool pp_run_close_cache(pinpool_t *pool, bool force)
+{
+    const struct pp_run_host *host = pp_run_host;
+
+    if (host)
+        host->forget_pool(pool);
+    return (force ? pp_real.pinpool_close_force : pp_real.pinpool_close)(pool) != -EBUSY;
 }

@@ -5,14 +5,19 @@
 
 #include "contrib/tools/run/preload/libraries.h"
 #include "contrib/tools/run/preload/meter.h"
+#include "contrib/tools/run/preload/other_caches.h"
 #include "contrib/tools/run/preload/tags.h"
 
 /* A protection domain, as far as we care. */
 struct pp_run_domain {
+    pinpool_t *_Atomic pool; /* NULL until it is needed, and in a forked child */
+    _Atomic enum pp_run_cache keeps;
+    struct ibv_pd *pd;
     struct ibv_context *context;
-    struct ibv_pd *pd;          /* NULL for a pool that serves only to make room */
-    pinpool_t *pool;            /* NULL if none could be opened, or if it is a parent process's */
-    struct pp_run_domain *next; /* see domains.c */
+    struct pp_run_owner owner;
+    atomic_bool awaits_a_release; /* see domains.c, for the rest too */
+    bool is_inherited;
+    struct pp_run_domain *next;
 };
 
 /* A pool's handle. */
@@ -43,7 +48,13 @@ static inline struct pp_run_cached *pp_run_cached_in(uintptr_t tag)
 struct ibv_mr *pp_run_call_device(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
                                   unsigned access);
 
-/* Sets domain->pool, or says why it cannot. */
-void pp_run_open_pool(struct pp_run_domain *domain);
+/* Opens a pool on the context's device, through the plug-in if there is one. Of device, only the
+   callbacks and what they need are filled in. NULL, after a message, if it cannot. is_counted: it
+   is among the plug-in's counters until pp_run_close_pool(). */
+pinpool_t *pp_run_open_pool(struct ibv_context *context, struct pinpool_device device,
+                            const char *const *params, bool is_counted);
+pinpool_t *pp_run_open_cache(struct pp_run_domain *domain);
+/* False if the program still holds a region, and force is not set. */
+bool pp_run_close_cache(pinpool_t *pool, bool force);
 
 #endif

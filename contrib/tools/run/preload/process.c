@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/run/preload/process.h"
 
+#include "contrib/tools/run/preload/counting.h"
 #include "contrib/tools/run/preload/domains.h"
 #include "contrib/tools/run/preload/farewell.h"
 #include "contrib/tools/run/preload/forecast.h"
@@ -15,6 +16,7 @@ static void start_afresh_in_child(void)
 {
     pp_run_process.forked = true;
     pp_run_domains_abandon_in_child();
+    pp_run_counting_reset_in_child();
     pp_run_forecast_reset_in_child();
     pp_run_report_begin();
 }
@@ -24,27 +26,29 @@ static void start(void)
     const struct pp_run_settings *settings = pp_run_settings();
 
     pthread_atfork(NULL, NULL, start_afresh_in_child);
-    pp_run_process.cache = settings->cache;
     if (settings->report) {
         pp_run_report_begin();
         pp_run_report_on_fatal_signals();
     }
     pp_run_process.reporting = settings->report;
-    pp_run_process.plain = !settings->report;
+    pp_run_process.plain = !settings->report && !pp_run_host;
 }
 
-bool pp_run_not_there(void)
+void *pp_run_existing(void *call)
 {
-    errno = ENOSYS;
-    return false;
+    if (!call)
+        errno = ENOSYS;
+    return call;
 }
 
 bool pp_run_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static atomic_bool started;
 
-    if (!pp_run_find_verbs())
-        return pp_run_not_there();
-    pthread_once(&once, start);
-    return true;
+    if (!started && pp_run_find_verbs()) {
+        pthread_once(&once, start);
+        started = true;
+    }
+    return started;
 }

@@ -9,22 +9,24 @@
 #include <stdatomic.h>
 
 struct pp_run_process {
-    /* Started, and not reporting. It is stored after everything else that the start sets. */
+    /* Started, not reporting, and without a plug-in. It is stored after all else that the start
+       sets. */
     atomic_bool plain;
     atomic_bool reporting;
-    _Atomic enum pp_run_cache cache;
-    atomic_bool has_own_pools; /* the program uses libpinpool itself */
+    atomic_bool has_own_pools; /* the program or the plug-in uses libpinpool itself */
     atomic_bool forked;        /* so some regions may be those of a parent's pools */
 };
 
 extern __attribute__((visibility("hidden"))) struct pp_run_process pp_run_process;
 
-/* False, with ENOSYS in errno, if the process has no libibverbs. */
+/* False if the process has no libibverbs. */
 bool pp_run_start(void);
-/* False, with ENOSYS in errno. */
-bool pp_run_not_there(void);
+/* Sets errno to ENOSYS if it is NULL. */
+void *pp_run_existing(void *call);
 
-/* Starts, and tells whether the real call exists. */
-#define PP_RUN_HAS(name) (pp_run_start() && (pp_real.name || pp_run_not_there()))
+/* Starts, and gives the real call for that context's objects, or NULL. */
+#define PP_RUN_REAL(name, context) \
+    ((__typeof__(name) *)pp_run_existing(pp_run_start() ? (void *)pp_run_verbs_of(context)->name \
+                                                        : NULL))
 
 #endif

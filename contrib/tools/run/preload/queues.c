@@ -105,80 +105,109 @@ static void adopt(struct ibv_context *context)
 
 PP_EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-    struct ibv_context *context =
-        PP_RUN_HAS(ibv_open_device) ? pp_real.ibv_open_device(device) : NULL;
+    __typeof__(ibv_open_device) *real =
+        pp_run_existing(pp_run_start() ? pp_run_verbs_with(device)->ibv_open_device : NULL);
+    struct ibv_context *context = real ? real(device) : NULL;
 
-    if (context)
+    if (context) {
+        pp_run_verbs_forget(context); /* one at this address may have been closed unseen */
         adopt(context);
+    }
     return context;
 }
 
 PP_EXPORT int ibv_close_device(struct ibv_context *context)
 {
-    if (!PP_RUN_HAS(ibv_close_device))
+    __typeof__(ibv_close_device) *real = PP_RUN_REAL(ibv_close_device, context);
+
+    if (!real)
         return -1;
     struct extended_calls *calls = calls_of(context);
     pp_run_domains_close_all_of(context);
+    pp_run_verbs_forget(context);
     if (calls)
         pp_tags_set(&contexts, context, 0);
     free(calls);
-    return pp_real.ibv_close_device(context);
+    return real(context);
 }
+
+static struct ibv_pd *allocate_domain(__typeof__(ibv_alloc_pd) *real, struct ibv_context *context){
+    RETURN_WITH_RETRIES(context, real(context), "ibv_alloc_pd")}
 
 PP_EXPORT struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
-    if (!PP_RUN_HAS(ibv_alloc_pd))
+    __typeof__(ibv_alloc_pd) *real = PP_RUN_REAL(ibv_alloc_pd, context);
+
+    if (!real)
         return NULL;
     adopt(context);
-    RETURN_WITH_RETRIES(context, pp_real.ibv_alloc_pd(context), "ibv_alloc_pd")
+    struct ibv_pd *pd = allocate_domain(real, context);
+    if (pd)
+        pp_run_domain_add(pd, __builtin_return_address(0));
+    return pd;
 }
 
 /* If the program still holds a region, the pool stays open, and the device says EBUSY. */
 PP_EXPORT int ibv_dealloc_pd(struct ibv_pd *pd)
 {
-    if (!PP_RUN_HAS(ibv_dealloc_pd))
+    __typeof__(ibv_dealloc_pd) *real = PP_RUN_REAL(ibv_dealloc_pd, pd->context);
+
+    if (!real)
         return ENOSYS;
+    const bool was_known = pp_run_domain_of(pd);
     pp_run_domain_close(pd, false);
     pp_run_forecast_forget_domain(pd);
-    return pp_real.ibv_dealloc_pd(pd);
+    int error = real(pd);
+    if (error && was_known && !pp_run_domain_of(pd))
+        pp_run_domain_add(pd, __builtin_return_address(0));
+    return error;
 }
 
 PP_EXPORT void ibv_unimport_pd(struct ibv_pd *pd)
 {
-    if (!PP_RUN_HAS(ibv_unimport_pd))
+    __typeof__(ibv_unimport_pd) *real = PP_RUN_REAL(ibv_unimport_pd, pd->context);
+
+    if (!real)
         return;
     pp_run_domain_close(pd, true);
     pp_run_forecast_forget_domain(pd);
-    pp_real.ibv_unimport_pd(pd);
+    real(pd);
 }
 
 PP_EXPORT struct ibv_cq *ibv_create_cq(struct ibv_context *context, int entries, void *cq_context,
                                        struct ibv_comp_channel *channel, int vector)
 {
-    if (!PP_RUN_HAS(ibv_create_cq))
+    __typeof__(ibv_create_cq) *real = PP_RUN_REAL(ibv_create_cq, context);
+
+    if (!real)
         return NULL;
-    RETURN_WITH_RETRIES(context,
-                        pp_real.ibv_create_cq(context, entries, cq_context, channel, vector),
+    RETURN_WITH_RETRIES(context, real(context, entries, cq_context, channel, vector),
                         "ibv_create_cq")
 }
 
 PP_EXPORT struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wish)
 {
-    if (!PP_RUN_HAS(ibv_create_qp))
+    __typeof__(ibv_create_qp) *real = PP_RUN_REAL(ibv_create_qp, pd->context);
+
+    if (!real)
         return NULL;
-    RETURN_WITH_RETRIES(pd->context, pp_real.ibv_create_qp(pd, wish), "ibv_create_qp")
+    RETURN_WITH_RETRIES(pd->context, real(pd, wish), "ibv_create_qp")
 }
 
 PP_EXPORT struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *wish)
 {
-    if (!PP_RUN_HAS(ibv_create_srq))
+    __typeof__(ibv_create_srq) *real = PP_RUN_REAL(ibv_create_srq, pd->context);
+
+    if (!real)
         return NULL;
-    RETURN_WITH_RETRIES(pd->context, pp_real.ibv_create_srq(pd, wish), "ibv_create_srq")
+    RETURN_WITH_RETRIES(pd->context, real(pd, wish), "ibv_create_srq")
 }
 
 PP_EXPORT struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *wish)
 {
-    if (!PP_RUN_HAS(ibv_create_ah))
+    __typeof__(ibv_create_ah) *real = PP_RUN_REAL(ibv_create_ah, pd->context);
+
+    if (!real)
         return NULL;
-    RETURN_WITH_RETRIES(pd->context, pp_real.ibv_create_ah(pd, wish), "ibv_create_ah")
+    RETURN_WITH_RETRIES(pd->context, real(pd, wish), "ibv_create_ah")
 }

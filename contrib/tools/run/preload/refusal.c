@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/run/preload/refusal.h"
 
+#include "contrib/tools/run/preload/counting.h"
 #include "contrib/tools/run/preload/domains.h"
 #include "contrib/tools/run/preload/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -13,13 +15,18 @@
 #define MOST_ATTEMPTS 32
 #define LIBRARY_PREFIX "cannot make room: "
 
+static uint64_t memlock_limit(void)
+{
+    struct rlimit limit = {0};
+
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur;
+}
+
 /* The kernel says EPERM under a locked-memory limit of 0. */
 static bool is_about_a_limit(int error)
 {
-    struct rlimit limit;
-
-    return error == ENOMEM || error == EAGAIN ||
-           (error == EPERM && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == 0);
+    return error == ENOMEM || error == EAGAIN || (error == EPERM && memlock_limit() == 0);
 }
 
 static void explain(const char *call, int error, const char *cause)
@@ -32,6 +39,28 @@ static void explain(const char *call, int error, const char *cause)
                (uint64_t)pp_run_registered.regions, cause);
 }
 
+/* With nothing cached here, other processes can still be asked, and the limit named. The pool that
+   asks is closed again, so that the program is left with no thread of ours. */
+static int make_room_without_a_cache(struct ibv_context *context, int error, size_t bytes,
+                                     unsigned attempt, char *cause, size_t size)
+{
+    const uint64_t limit = memlock_limit();
+    pinpool_t *pool = pp_run_open_asking_pool(context);
+
+    if (!pool)
+        return -ENOENT;
+    /* The open may have raised the limit, under mpool_base_raise_memlock. */
+    int result =
+        memlock_limit() > limit ? 0 : pp_real.pinpool_make_room(pool, error, bytes, attempt);
+    if (result)
+        (void)snprintf(cause, size, "%s", pp_real.pinpool_last_error());
+    pp_real.pinpool_close(pool);
+    /* This one frees nothing, but shows the refusal in pinpool-top. */
+    if (result && (pool = pp_run_counting_pool(context)))
+        pp_real.pinpool_make_room(pool, error, bytes, attempt);
+    return result;
+}
+
 bool pp_run_may_retry(struct pp_run_call *call, struct ibv_context *context, size_t bytes,
                       unsigned attempt)
 {
@@ -41,9 +70,8 @@ bool pp_run_may_retry(struct pp_run_call *call, struct ibv_context *context, siz
     if (!error || attempt == MOST_ATTEMPTS)
         return false;
     int result = pp_run_domains_make_room(context, error, bytes, attempt, cause, sizeof cause);
-    /* With nothing cached here, a pool can still ask other processes, and name the limit. */
-    if (result == -ENOENT && is_about_a_limit(error) && pp_run_domain_open(context, NULL))
-        result = pp_run_domains_make_room(context, error, bytes, attempt, cause, sizeof cause);
+    if (result == -ENOENT && is_about_a_limit(error))
+        result = make_room_without_a_cache(context, error, bytes, attempt, cause, sizeof cause);
     if (result && is_about_a_limit(error) && !atomic_exchange(&call->explained, true))
         explain(call->name, error, cause);
     errno = error;

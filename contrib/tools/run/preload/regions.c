@@ -6,15 +6,14 @@
  * to one holder at a time. Any other goes straight to the device, and is only counted. So is one
  * that the pool fails for a reason of its own: the verdict on a request is always the device's.
  */
+#include "contrib/tools/run/preload/counting.h"
 #include "contrib/tools/run/preload/domains.h"
 #include "contrib/tools/run/preload/forecast.h"
 #include "contrib/tools/run/preload/process.h"
 #include "contrib/tools/run/preload/refusal.h"
 #include "contrib/tools/run/preload/report.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
@@ -50,42 +49,60 @@ static struct ibv_mr *count_passed(struct ibv_mr *mr, uint64_t bytes)
     return mr;
 }
 
-/* A pool of the program's makes room itself, and must not be entered from its own callback. */
-static bool may_retry(struct ibv_pd *pd, uint64_t bytes, unsigned attempt)
+static bool is_of_a_library(const struct ibv_pd *pd)
 {
-    return !pp_run_process.has_own_pools &&
-           pp_run_may_retry(&registration, pd->context, bytes, attempt);
+    const struct pp_run_domain *domain = pp_run_domain_of(pd);
+
+    return domain && domain->owner.is_library;
 }
 
-static bool is_in_libfabric(const void *code)
+/* A pool of the program's makes room itself. */
+static bool may_retry(struct ibv_pd *pd, uint64_t bytes, unsigned attempt)
 {
-    Dl_info place;
-
-    return dladdr(code, &place) && place.dli_fname &&
-           (strstr(basename(place.dli_fname), "libfabric") || strstr(place.dli_fname, "-fi.so"));
+    return (!pp_run_process.has_own_pools || is_of_a_library(pd)) &&
+           pp_run_may_retry(&registration, pd->context, bytes, attempt);
 }
 
 /* libfabric takes the EAGAIN of a cgroup's rdma.max for "try again", and so spins for ever. On
    ENOMEM it empties its own cache. */
 static struct ibv_mr *refuse(const void *caller, int error)
 {
-    errno = error == EAGAIN && is_in_libfabric(caller) ? ENOMEM : error;
+    errno = error == EAGAIN && pp_run_library_at(caller) == PP_CAPS_LIBFABRIC ? ENOMEM : error;
     return NULL;
+}
+
+static struct ibv_mr *call_device(const struct request *request)
+{
+    return pp_run_call_device(request->pd, request->addr, request->length, request->iova,
+                              request->access);
+}
+
+static struct ibv_mr *call_device_with_retries(const struct request *request)
+{
+    struct ibv_mr *mr;
+
+    for (unsigned attempt = 0; !(mr = call_device(request)); attempt++) {
+        if (!may_retry(request->pd, bytes_for(request), attempt))
+            return refuse(request->caller, errno);
+    }
+    return mr;
 }
 
 static struct ibv_mr *pass_through(const struct request *request)
 {
-    uint64_t bytes = bytes_for(request);
-    struct ibv_mr *mr;
+    struct ibv_mr *mr = count_passed(call_device_with_retries(request), bytes_for(request));
 
-    for (unsigned attempt = 0;
-         !(mr = pp_run_call_device(request->pd, request->addr, request->length, request->iova,
-                                   request->access));
-         attempt++) {
-        if (!may_retry(request->pd, bytes, attempt))
-            return refuse(request->caller, errno);
-    }
-    return count_passed(mr, bytes);
+    if (mr && bytes_for(request) && is_of_a_library(request->pd))
+        pp_run_counting_add(mr);
+    return mr;
+}
+
+/* A region at this address may have gone unseen, and left its tag. */
+static struct ibv_mr *leave_alone(struct ibv_mr *mr)
+{
+    if (mr && pp_tags_get(&pp_run_regions, mr))
+        pp_tags_set(&pp_run_regions, mr, 0);
+    return mr;
 }
 
 /* A pool that finds the device full has already made what room it can, and has named the limit.
@@ -105,10 +122,9 @@ INLINE bool is_plain_memory(const struct request *request)
     return request->length && request->iova == (uintptr_t)request->addr;
 }
 
-INLINE bool is_for_a_pool(const struct request *request)
+INLINE bool is_for_a_pool(const struct pp_run_domain *domain, const struct request *request)
 {
-    return pp_run_keeps(pp_run_process.cache, request->access) && is_plain_memory(request) &&
-           !pp_run_process.has_own_pools;
+    return pp_run_keeps(domain->keeps, request->access) && is_plain_memory(request);
 }
 
 INLINE struct ibv_mr *take_from(pinpool_t *pool, const struct request *request)
@@ -125,14 +141,11 @@ INLINE struct ibv_mr *take_from(pinpool_t *pool, const struct request *request)
     return cached->mr;
 }
 
-static struct ibv_mr *serve(const struct request *request)
+static struct ibv_mr *serve(struct pp_run_domain *domain, const struct request *request)
 {
-    if (!is_for_a_pool(request))
-        return pass_through(request);
-    struct pp_run_domain *domain = (void *)pp_tags_get(&pp_run_domains, request->pd);
-    if (!domain)
-        domain = pp_run_domain_open(request->pd->context, request->pd);
-    return domain && domain->pool ? take_from(domain->pool, request) : pass_through(request);
+    pinpool_t *pool = is_for_a_pool(domain, request) ? pp_run_domain_pool(domain) : NULL;
+
+    return pool ? take_from(pool, request) : pass_through(request);
 }
 
 /* Notes that the region has a holder, and says whether it has had one before. */
@@ -146,10 +159,10 @@ static bool is_reused(const struct ibv_mr *mr)
     return used;
 }
 
-static struct ibv_mr *serve_and_report(const struct request *request)
+static struct ibv_mr *serve_and_report(struct pp_run_domain *domain, const struct request *request)
 {
     uint64_t started = pp_run_now_ns();
-    struct ibv_mr *mr = serve(request);
+    struct ibv_mr *mr = serve(domain, request);
 
     pp_run_tally_call(&pp_run_registrations, started, mr);
     if (mr) {
@@ -159,6 +172,7 @@ static struct ibv_mr *serve_and_report(const struct request *request)
     } else if (errno == ENOMEM || errno == EAGAIN || errno == EPERM) {
         pp_run_report_refusal(bytes_for(request));
     }
+    pp_run_report_save();
     return mr;
 }
 
@@ -166,24 +180,29 @@ NOINLINE struct ibv_mr *register_slowly(struct ibv_pd *pd, void *addr, size_t le
                                         unsigned access, const void *caller)
 {
     const struct request request = {pd, addr, length, iova, access, caller};
+    const struct pp_run_host *host = pp_run_host;
 
-    if (pp_run_process.plain)
-        return serve(&request);
     if (!pp_run_start())
-        return NULL;
-    return pp_run_process.reporting ? serve_and_report(&request) : serve(&request);
+        return pp_run_existing(NULL);
+    if (host && host->is_in_a_pool())
+        return leave_alone(call_device(&request));
+    struct pp_run_domain *domain = pp_run_domain_of(pd);
+    if (!domain)
+        return leave_alone(call_device_with_retries(&request));
+    return pp_run_process.reporting ? serve_and_report(domain, &request) : serve(domain, &request);
 }
 
 /* The short way to a pool that is open. The functions that it leaves by take the request's fields
    one by one, so that those can stay in registers. */
 INLINE struct ibv_mr *register_region(struct request request)
 {
-    const struct pp_run_domain *domain = (void *)pp_tags_get(&pp_run_domains, request.pd);
+    const struct pp_run_domain *domain = pp_run_domain_of(request.pd);
+    pinpool_t *pool = domain ? domain->pool : NULL;
 
-    if (PP_RARELY(!domain || !domain->pool || !pp_run_process.plain || !is_for_a_pool(&request)))
+    if (PP_RARELY(!pool || !pp_run_process.plain || !is_for_a_pool(domain, &request)))
         return register_slowly(request.pd, request.addr, request.length, request.iova,
                                request.access, request.caller);
-    return take_from(domain->pool, &request);
+    return take_from(pool, &request);
 }
 
 PP_EXPORT struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
@@ -210,10 +229,12 @@ PP_EXPORT struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t 
 static struct ibv_mr *count_other(struct ibv_mr *mr, uint64_t bytes, uint64_t started,
                                   const void *caller)
 {
-    if (pp_run_process.reporting)
+    if (pp_run_process.reporting) {
         pp_run_tally_call(&pp_run_registrations, started, mr);
-    if (pp_run_process.reporting && mr)
-        pp_run_forecast_hold(mr, NULL, 0, 0, bytes);
+        if (mr)
+            pp_run_forecast_hold(mr, NULL, 0, 0, bytes);
+        pp_run_report_save();
+    }
     return mr ? count_passed(mr, bytes) : refuse(caller, errno);
 }
 
@@ -224,12 +245,13 @@ static uint64_t time_if_reporting(void)
 
 PP_EXPORT struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_attr *attributes)
 {
-    if (!PP_RUN_HAS(ibv_reg_mr_ex))
+    __typeof__(ibv_reg_mr_ex) *real = PP_RUN_REAL(ibv_reg_mr_ex, pd->context);
+
+    if (!real)
         return NULL;
     uint64_t started = time_if_reporting(), bytes = pp_bytes_pinned_by(NULL, length_in(attributes));
     struct ibv_mr *mr;
-    for (unsigned attempt = 0;
-         !(mr = pp_real.ibv_reg_mr_ex(pd, attributes)) && may_retry(pd, bytes, attempt);)
+    for (unsigned attempt = 0; !(mr = real(pd, attributes)) && may_retry(pd, bytes, attempt);)
         attempt++;
     return count_other(mr, bytes, started, __builtin_return_address(0));
 }
@@ -237,23 +259,26 @@ PP_EXPORT struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_att
 PP_EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size_t length,
                                            uint64_t iova, int fd, int access)
 {
-    if (!PP_RUN_HAS(ibv_reg_dmabuf_mr))
+    __typeof__(ibv_reg_dmabuf_mr) *real = PP_RUN_REAL(ibv_reg_dmabuf_mr, pd->context);
+
+    if (!real)
         return NULL;
     uint64_t started = time_if_reporting();
     struct ibv_mr *mr;
     for (unsigned attempt = 0;
-         !(mr = pp_real.ibv_reg_dmabuf_mr(pd, offset, length, iova, fd, access)) &&
-         may_retry(pd, 0, attempt);)
+         !(mr = real(pd, offset, length, iova, fd, access)) && may_retry(pd, 0, attempt);)
         attempt++;
     return count_other(mr, 0, started, __builtin_return_address(0));
 }
 
 PP_EXPORT struct ibv_mr *ibv_import_mr(struct ibv_pd *pd, uint32_t handle)
 {
-    if (!PP_RUN_HAS(ibv_import_mr))
+    __typeof__(ibv_import_mr) *real = PP_RUN_REAL(ibv_import_mr, pd->context);
+
+    if (!real)
         return NULL;
     uint64_t started = time_if_reporting();
-    return count_other(pp_real.ibv_import_mr(pd, handle), 0, started, __builtin_return_address(0));
+    return count_other(real(pd, handle), 0, started, __builtin_return_address(0));
 }
 
 /* Makes a cached region one that passed through. Returns its tag, and clears that. */
@@ -264,6 +289,7 @@ static uintptr_t take_over(struct ibv_mr *mr)
 
     if (!tag)
         return 0;
+    pp_run_counting_remove(mr);
     pp_tags_set(&pp_run_regions, mr, 0);
     if (!cached)
         return tag;
@@ -283,9 +309,12 @@ static void uncount(uintptr_t tag)
 
 NOINLINE int deregister_at_device(struct ibv_mr *mr)
 {
+    struct pp_run_domain *domain = pp_run_domain_of(mr->pd);
     uintptr_t tag = take_over(mr);
-    int error = pp_real.ibv_dereg_mr(mr);
+    int error = pp_run_verbs_of(mr->context)->ibv_dereg_mr(mr);
 
+    if (domain && domain->awaits_a_release)
+        domain->awaits_a_release = false;
     if (!error)
         uncount(tag);
     else if (tag)
@@ -308,14 +337,15 @@ INLINE int release(struct ibv_mr *mr)
 
 NOINLINE int start_or_report_release(struct ibv_mr *mr)
 {
-    if (!PP_RUN_HAS(ibv_dereg_mr))
+    if (!PP_RUN_REAL(ibv_dereg_mr, mr->context))
         return ENOSYS;
-    if (!pp_run_process.reporting)
+    if (!pp_run_process.reporting || !pp_tags_get(&pp_run_regions, mr))
         return release(mr);
     pp_run_forecast_release(mr);
     uint64_t started = pp_run_now_ns();
     int error = release(mr);
     pp_run_tally_call(&pp_run_deregistrations, started, !error);
+    pp_run_report_save();
     return error;
 }
 
@@ -328,10 +358,12 @@ PP_EXPORT int ibv_dereg_mr(struct ibv_mr *mr)
 PP_EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr,
                            size_t length, int access)
 {
-    if (!PP_RUN_HAS(ibv_rereg_mr))
+    __typeof__(ibv_rereg_mr) *real = PP_RUN_REAL(ibv_rereg_mr, mr->context);
+
+    if (!real)
         return IBV_REREG_MR_ERR_INPUT;
     uintptr_t tag = take_over(mr);
-    int result = pp_real.ibv_rereg_mr(mr, flags, pd, addr, length, access);
+    int result = real(mr, flags, pd, addr, length, access);
     int error = errno;
     uint64_t bytes = tag > PP_RUN_PASSED ? pp_bytes_pinned_by(mr->addr, mr->length) : 0;
 
@@ -347,9 +379,11 @@ PP_EXPORT int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void
 
 PP_EXPORT void ibv_unimport_mr(struct ibv_mr *mr)
 {
-    if (!PP_RUN_HAS(ibv_unimport_mr))
+    __typeof__(ibv_unimport_mr) *real = PP_RUN_REAL(ibv_unimport_mr, mr->context);
+
+    if (!real)
         return;
     pp_run_forecast_release(mr);
     uncount(take_over(mr));
-    pp_real.ibv_unimport_mr(mr);
+    real(mr);
 }

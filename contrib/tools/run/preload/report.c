@@ -5,7 +5,9 @@
 #include "contrib/tools/run/preload/pool.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,14 +120,45 @@ static void add_report(struct text *text, const struct pp_run_settings *settings
              "peak pinned:", pp_run_registered.peak_bytes >> 10,
              (uint64_t)pp_run_registered.peak_regions, queue_bytes >> 10);
     add_line(text, "  with          hit rate    peak pinned  regions   limit to ask for");
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++)
+    for (enum pp_run_cache cache = 0; cache <= PP_RUN_ALL; cache++)
         add_forecast(text, cache);
     if (pp_run_why_not_caching)
         add_line(text, "  registrations are not cached: %s", pp_run_why_not_caching);
     if (wanted_bytes)
         add_line(text, "  a limit refused a registration, so a whole run may need more");
-    if (*settings->caps)
-        add_line(text, "  %s", settings->caps);
+    for (enum pp_caps_library library = 0; library < PP_CAPS_LIBRARIES; library++) {
+        const struct pp_caps *caps = pp_run_caps_of(library);
+        if (caps)
+            add_line(text, "  %s: %s", pp_caps_library_name(library), caps->account);
+    }
+}
+
+static bool is_saved(const struct pp_run_settings *settings)
+{
+    return *settings->report_file && getpid() == settings->program;
+}
+
+/* A Go program ends without libc, so nothing of ours runs then. Its report is kept up to date in a
+   file, which the launcher prints. The text ends at the first null byte. */
+void pp_run_report_save(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct text text;
+    const struct pp_run_settings *settings = pp_run_settings();
+    const int programs_errno = errno;
+
+    if (!is_saved(settings) || !pp_run_registrations.calls)
+        return;
+    pthread_mutex_lock(&lock);
+    text.used = 0;
+    add_report(&text, settings);
+    int file = open(settings->report_file, O_WRONLY | O_CLOEXEC);
+    if (file >= 0) {
+        (void)!write(file, text.bytes, text.used + 1);
+        close(file);
+    }
+    pthread_mutex_unlock(&lock);
+    errno = programs_errno;
 }
 
 /* Of the processes that registered nothing, only the program itself says so. */
@@ -133,7 +166,7 @@ void pp_run_report_print(void)
 {
     const struct pp_run_settings *settings = pp_run_settings();
 
-    if (!settings->report)
+    if (!settings->report || is_saved(settings))
         return;
     static struct text text; /* a signal's stack may be small */
     pid_t self = getpid();

@@ -23,6 +23,8 @@ void pp_run_report_new_queue(void);
 /* Prints the report if one is wanted and this process has not printed it. It takes no lock and
    allocates nothing, so a signal handler may call it. */
 void pp_run_report_print(void);
+/* After each call that has changed the report. */
+void pp_run_report_save(void);
 /* The counters are from now on the calling process's, and start from 0. */
 void pp_run_report_begin(void);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "contrib/tools/run/preload/settings.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,30 +12,44 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const struct pp_run_host *_Atomic pp_run_host;
+
 static struct pp_run_settings settings;
 static struct stat first_stderr;
 
-static const char *variable(const char *name, const char *otherwise)
+/* Parameter files would take libpinpool, which most programs must not be made to load. The launcher
+   reads them. */
+static enum pp_run_cache cache_in_environment(void)
 {
-    const char *value = secure_getenv(name);
+    const char *wanted = secure_getenv(PP_RUN_CACHE);
+    enum pp_run_cache cache = PP_RUN_NONE;
 
-    return value ? value : otherwise;
+    if (!wanted && !(wanted = secure_getenv("OMPI_MCA_" PP_RUN_CACHE_PARAM)))
+        return PP_RUN_AUTO;
+    while (cache < PP_RUN_AUTO && strcasecmp(wanted, pp_run_cache_name(cache)) != 0)
+        cache++;
+    return cache;
 }
 
 static void read_settings(void)
 {
-    const char *wanted = variable(PP_RUN_CACHE, "local");
+    const char *report = secure_getenv(PP_RUN_REPORT);
+    const int programs_errno = errno;
+    Dl_info own;
+    char *rest;
 
-    for (enum pp_run_cache cache = 0; cache < PP_RUN_CACHES; cache++) {
-        if (strcmp(wanted, pp_run_cache_name(cache)) == 0)
-            settings.cache = cache;
+    settings.cache = cache_in_environment();
+    settings.report = report;
+    if (report) {
+        settings.program = (pid_t)strtol(report, &rest, 10);
+        (void)snprintf(settings.report_file, sizeof settings.report_file, "%s",
+                       rest + strspn(rest, " "));
     }
-    settings.report = variable(PP_RUN_REPORT, NULL);
-    settings.program = (pid_t)strtol(variable(PP_RUN_REPORT, "0"), NULL, 10);
     fstat(STDERR_FILENO, &first_stderr);
-    (void)snprintf(settings.caps, sizeof settings.caps, "%s", variable(PP_RUN_CAPS, ""));
-    (void)snprintf(settings.library, sizeof settings.library, "%s",
-                   variable(PP_RUN_LIBRARY, PP_RUN_SONAME));
+    if (dladdr(&settings, &own))
+        (void)snprintf(settings.folder, sizeof settings.folder, "%.*s",
+                       (int)(basename(own.dli_fname) - own.dli_fname), own.dli_fname);
+    errno = programs_errno;
 }
 
 const struct pp_run_settings *pp_run_settings(void)
@@ -49,6 +64,15 @@ __attribute__((constructor)) static void read_before_main(void)
 {
     pp_run_settings();
 }
+
+/* AddressSanitizer would end a program in which a preload comes before it. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 void pp_run_make_printable(char *text)
 {
@@ -95,6 +119,7 @@ void pp_run_write(const char *text)
 
 void pp_run_say(const char *format, ...)
 {
+    const struct pp_run_host *host = pp_run_host;
     char message[1024], line[sizeof message + 16];
     va_list arguments;
 
@@ -103,5 +128,8 @@ void pp_run_say(const char *format, ...)
     va_end(arguments);
     pp_run_make_printable(message);
     (void)snprintf(line, sizeof line, "pinpool-run: %s\n", message);
-    pp_run_write(line);
+    if (host)
+        host->say(message);
+    else
+        pp_run_write(line);
 }

@@ -3,7 +3,7 @@
 #ifndef PP_CONTRIB_TOOLS_RUN_PRELOAD_SETTINGS_H
 #define PP_CONTRIB_TOOLS_RUN_PRELOAD_SETTINGS_H
 
-#include "contrib/tools/run/variables.h"
+#include "contrib/tools/run/attach.h"
 
 #include <infiniband/verbs.h>
 #include <limits.h>
@@ -13,10 +13,16 @@
 struct pp_run_settings {
     enum pp_run_cache cache;
     bool report;
-    pid_t program; /* the process that the launcher became; known only with report */
-    char caps[1024];
-    char library[PATH_MAX];
+    pid_t program;         /* the process that the launcher became; known only with report */
+    char report_file[64];  /* for that process, if it is a Go program; see report.c */
+    char folder[PATH_MAX]; /* the preload's own */
 };
+
+/* The Open MPI plug-in, from when it has attached; see attach.c. */
+extern __attribute__((visibility("hidden"))) const struct pp_run_host *_Atomic pp_run_host;
+
+/* The same, but NULL once it has detached. */
+const struct pp_run_host *pp_run_active_host(void);
 
 /* Read once, at the latest before main(), since a program may clear its environment. */
 const struct pp_run_settings *pp_run_settings(void);
@@ -38,7 +44,7 @@ void pp_run_make_printable(char *text);
 /* Writes to stderr in one piece, without stdio's locks. It keeps errno. It writes nothing once
    the program has replaced stderr, since a file of its own may then have that number. */
 void pp_run_write(const char *text);
-/* "pinpool-run: ..." and a newline. */
+/* "pinpool-run: ..." and a newline, or a message of the plug-in's. */
 void pp_run_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif
