@@ -1,15 +1,19 @@
 OPENMPI_JOB_TESTS = %D%/programs.sh %D%/settings.sh %D%/hosts.sh
 HOST_TESTS += $(OPENMPI_JOB_TESTS)
-OPENMPI_GUEST_TESTS = %D%/ucx_bytes.sh %D%/ucx_objects.sh %D%/libfabric.sh %D%/hpcc.sh
+OPENMPI_GUEST_TESTS = %D%/ucx_bytes.sh %D%/ucx_objects.sh %D%/libfabric.sh %D%/hpcc.sh \
+	%D%/beneath.sh %D%/fitting_bytes.sh %D%/fitting_objects.sh %D%/lending.sh
 GUEST_TESTS += $(OPENMPI_GUEST_TESTS)
 EXTRA_DIST += $(OPENMPI_JOB_TESTS) $(OPENMPI_GUEST_TESTS) %D%/jobs.sh %D%/output.sh %D%/page.sh \
-	%D%/softroce.sh %D%/exchange.py %D%/packages.txt
+	%D%/softroce.sh %D%/cycle.py %D%/exchange.py %D%/packages.txt
 
 if HAVE_OPENMPI
-check_PROGRAMS += %D%/late_peer
+check_PROGRAMS += %D%/late_peer %D%/turns
 %C%_late_peer_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
 %C%_late_peer_LDFLAGS = -no-install
 %C%_late_peer_LDADD = $(OPENMPI_LIBS)
+%C%_turns_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS)
+%C%_turns_LDFLAGS = -no-install
+%C%_turns_LDADD = $(OPENMPI_LIBS)
 
 if HAVE_CMOCKA
 OPAL_TEST_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS) $(CMOCKA_CFLAGS) $(VERBS_CFLAGS)
@@ -45,7 +49,10 @@ GUEST_TESTS += %D%/test_late_connections
 
 if HAVE_LOWER_CACHES
 LINT_CPPFLAGS += $(LOWER_CACHES_CFLAGS)
-check_PROGRAMS += %D%/test_other_caches
+check_PROGRAMS += %D%/revoke %D%/test_other_caches
+%C%_revoke_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS) $(LOWER_CACHES_CFLAGS)
+%C%_revoke_LDFLAGS = -no-install
+%C%_revoke_LDADD = $(OPENMPI_LIBS) $(LOWER_CACHES_LIBS)
 GUEST_TESTS += %D%/test_other_caches
 %C%_test_other_caches_CPPFLAGS = $(OPAL_TEST_CPPFLAGS) $(LOWER_CACHES_CFLAGS)
 %C%_test_other_caches_LDFLAGS = -no-install

@@ -10,6 +10,6 @@ check "90 objects and a late peer: the job hangs without the plug-in" \
     fails "$section" 60 16384 'after [1-9][0-9]{2,} refusals'
 for pool in rdma grdma; do
     check "$pool: it finishes" finishes "$section" "$pool" 60 16384 \
-        "libfabric's own cache served mtl ofi\..* libfabric: set FI_MR_CACHE_MAX_COUNT=6 "
+        "libfabric's own cache served mtl ofi, with pinpool's beneath it\..* libfabric: set FI_MR_CACHE_MAX_COUNT=6 "
 done
 finish

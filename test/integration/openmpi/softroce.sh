@@ -30,17 +30,33 @@ mkdir -p "$HOME/.openmpi/components"
 cp "$builddir"/contrib/openmpi/components/*.so "$HOME/.openmpi/components"
 chown -R "$test_uid" "$HOME"
 late_peer=$(stage test/integration/openmpi/late_peer)
+# shellcheck source=test/integration/run/common.sh
+. "$srcdir/test/integration/run/common.sh"
+# shellcheck disable=SC2034 # for the scripts
+turns=$(stage test/integration/openmpi/turns) on_ucx=(--mca pml ucx) on_libfabric=(--mca pml cm --mca mtl ofi)
 
 group=/sys/fs/cgroup/pinpool-mpi-$$
 tracing=$scratch/tracing probe=pinpool_$$
 mkdir "$group" "$tracing"
+exec {log}>&1
 
-# Records each object that an rdma.max refuses, which libfabric would not tell.
-trace_refusals() {
+# Records each object that an rdma.max refuses, which libfabric would not tell. Registrations are
+# only counted.
+trace_kernel() {
     mount -t tracefs tracefs "$tracing" &&
-        echo "r:$probe rdmacg_try_charge result=\$retval:s32" >>"$tracing/kprobe_events" &&
-        echo 'result != 0' >"$tracing/events/kprobes/$probe/filter" &&
-        echo 1 >"$tracing/events/kprobes/$probe/enable"
+        echo "r:$probe/refusal rdmacg_try_charge result=\$retval:s32" >>"$tracing/kprobe_events" &&
+        echo "p:$probe/registration rxe_reg_user_mr" >>"$tracing/kprobe_events" &&
+        echo 'result != 0' >"$tracing/events/$probe/refusal/filter" &&
+        echo 'common_pid == 0' >"$tracing/events/$probe/registration/filter" &&
+        echo 1 >"$tracing/events/$probe/enable"
+}
+
+# Sets $registrations to the kernel's count, less the argument.
+count_registrations() {
+    local name count
+    while read -r name count _; do
+        [[ $name != registration ]] || registrations=$((count - $1))
+    done <"$tracing/kprobe_profile"
 }
 
 # Sets $refusals, without starting a process, which is slow here.
@@ -60,33 +76,64 @@ empty_group() {
 
 clean_up() {
     empty_group
-    echo 0 >"$tracing/events/kprobes/$probe/enable"
-    echo "-:$probe" >>"$tracing/kprobe_events"
+    echo 0 >"$tracing/events/$probe/enable"
+    printf -- '-:%s\n' "$probe/refusal" "$probe/registration" >>"$tracing/kprobe_events"
     umount "$tracing" && rmdir "$group" && rm -rf "$scratch"
 }
 
 trap clean_up EXIT
-trace_refusals || { check "the kernel's refusals can be traced" false; finish; }
+trace_kernel || { check "the kernel's refusals can be traced" false; finish; }
 
 # job MPIRUN_ARGUMENT...: under $memlock bytes and $objects. A job that has been refused 100 times
-# is retrying for ever, and is ended. Leaves the output in $output, and succeeds if the job did.
+# is retrying for ever, and is ended. Leaves the output in $output, sets $registrations, and succeeds
+# if the job did.
 job() {
     local status=0 mpirun_pid
     echo "rxe0 hca_object=${objects:-max}" >"$group/rdma.max"
     : >"$tracing/trace"
+    count_registrations 0
     (
         echo 0 >"$group/cgroup.procs" &&
             exec_unprivileged "${memlock:-unlimited}" env -C "$HOME" "$mpirun" --oversubscribe \
                 --bind-to none -n "${ranks:-2}" "$@"
-    ) </dev/null >"$output" 2>&1 &
+    ) </dev/null >"$output" 2>&1 {log}>&- &
     mpirun_pid=$!
     while kill -0 "$mpirun_pid" 2>/dev/null && count_refusals && ((refusals < 100)); do sleep 1; done
     empty_group
     wait "$mpirun_pid" || status=$?
     count_refusals
-    echo "exit status $status after $refusals refusals by rdma.max" >>"$output"
+    count_registrations "$registrations"
+    echo "exit status $status after $refusals refusals by rdma.max and $registrations registrations" >>"$output"
+    echo "# $registrations registrations: ${*//$scratch\/staged\//}" >&"$log"
     sed '41,$ { $!d }' "$output"
     return "$status"
+}
+
+# job_with HOW MPIRUN_OPTION... -- PROGRAM ARGUMENT...: HOW is stock, rdma, grdma or pinpool-run.
+job_with() {
+    local word words=()
+    for word in "${@:2}"; do
+        case $1,$word in
+            stock,--) ;;
+            pinpool-run,--) words+=("$run") ;;
+            *,--) words+=(--mca mpool "$1") ;;
+            *) words+=("$word") ;;
+        esac
+    done
+    job "${words[@]}"
+}
+
+goes_right() {
+    job_with "$@" && each_rank '^finished ' 'wrong == 0' && never_says 'ERROR|cannot'
+}
+
+# registers_as_on_stock MPIRUN_OPTION... -- PROGRAM ARGUMENT...: within a tenth, by the kernel's count.
+registers_as_on_stock() {
+    local how on_stock
+    goes_right stock "$@" && on_stock=$registrations && ((on_stock > 0)) || return
+    for how in rdma pinpool-run; do
+        goes_right "$how" "$@" && ((registrations * 10 <= on_stock * 11)) || return
+    done
 }
 
 # late_peer_job HEADING POOL BUFFERS BYTES: runs the command of that section of the page.
@@ -99,7 +146,7 @@ late_peer_job() {
 # finishes HEADING POOL BUFFERS BYTES REPORT: and each rank's report of the caps matches.
 finishes() {
     late_peer_job "${@:1:4}" && each_rank '^finished ' 'wrong == 0' &&
-        each_rank "^pinpool: .*$5" 1 && says ' after 0 refusals' &&
+        each_rank "^pinpool: .*$5" 1 && says '^pinpool: .* hits=[0-9]+ misses=[1-9]' && says ' after 0 refusals' &&
         never_says 'ERROR|unused env.*RCACHE'
 }
 

@@ -5,9 +5,11 @@
 
 #include "test/support/footprint/footprint.h"
 
+#include <dlfcn.h>
 #include <rdma/fi_domain.h>
 #include <ucm/api/ucm.h>
 #include <uct/api/uct.h>
+#include <unistd.h>
 
 struct own_registration {
     mca_rcache_base_registration_t base;
@@ -68,7 +70,47 @@ TEST(a_cache_that_may_yet_be_needed_is_only_capped)
     limit_objects();
     select_with("^v", "ofi,uct,self");
     assert_variable("FI_MR_CACHE_MAX_COUNT", "13");
+    assert_variable("FI_MR_CACHE_MONITOR", "unset");
     assert_variable("UCX_IB_REG_METHODS", "unset");
+}
+
+/* The pages of loaded files that are writable. */
+static size_t writable_pages_of(const char *file)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    size_t bytes = 0;
+    char line[512], *rest;
+
+    assert_non_null(maps);
+    while (fgets(line, sizeof line, maps)) {
+        size_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        bytes += rest[2] == 'w' && strstr(rest, file) ? end - start : 0;
+    }
+    fclose(maps);
+    return bytes / (size_t)getpagesize();
+}
+
+static const char *home_of(const char *call)
+{
+    Dl_info place;
+
+    assert_true(dladdr(dlsym(RTLD_DEFAULT, call), &place));
+    return basename(place.dli_fname);
+}
+
+/* It must be the first to select the plug-in. */
+TEST(rebinding_leaves_each_page_as_it_was_protected)
+{
+    const char *const files[] = {"/libc.so", "/libibverbs.so", "/libfabric.so", "/libucs.so"};
+    size_t before[4];
+
+    for (size_t i = 0; i < 4; i++)
+        assert_true((before[i] = writable_pages_of(files[i])));
+    assert_contains(home_of("ibv_dereg_mr"), "libibverbs");
+    select_with("ucx,cm", "self");
+    assert_string_equal(home_of("ibv_dereg_mr"), "pinpool-preload.so");
+    for (size_t i = 0; i < 4; i++)
+        assert_int_equal(writable_pages_of(files[i]), before[i]);
 }
 
 static uint64_t kernels_pinned_bytes(void)
@@ -181,6 +223,7 @@ TEST(so_it_is_through_ucx)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(rebinding_leaves_each_page_as_it_was_protected, close_transport),
         cmocka_unit_test_teardown(nothing_is_set_where_only_ram_and_max_mr_bind, close_transport),
         cmocka_unit_test_teardown(the_users_value_stays_and_ours_goes_at_the_close,
                                   close_transport),

@@ -10,6 +10,6 @@ check "16 MiB of locked memory: the job fails without the plug-in" \
     fails "$section" 64 262144 'ibv_reg_mr.* failed: Cannot allocate memory'
 for pool in rdma grdma; do
     check "$pool: it finishes" finishes "$section" "$pool" 64 262144 \
-        "UCX's own cache served pml ucx. UCX: set UCX_RCACHE_MAX_SIZE=3670016 \(for RLIMIT_MEMLOCK\)"
+        "UCX's own cache served pml ucx, with pinpool's beneath it. UCX: set UCX_RCACHE_MAX_SIZE=3670016 \(for RLIMIT_MEMLOCK\)"
 done
 finish

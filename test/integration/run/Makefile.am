@@ -1,12 +1,14 @@
 RUN_GUEST_TESTS = %D%/regions.sh %D%/limits.sh %D%/jobs.sh %D%/programs.sh %D%/pyverbs.sh
-EXTRA_DIST += %D%/launcher.sh $(RUN_GUEST_TESTS) %D%/common.sh %D%/packages.txt
+EXTRA_DIST += %D%/launcher.sh $(RUN_GUEST_TESTS) %D%/common.sh %D%/packages.txt %D%/two_copies.c
 
 if BUILD_pin_verbs
 HOST_TESTS += %D%/launcher.sh
 GUEST_TESTS += $(RUN_GUEST_TESTS)
 RUN_TEST_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS) $(CMOCKA_CFLAGS)
 
-check_LTLIBRARIES += %D%/libwire.la %D%/messages.la
+check_LTLIBRARIES += %D%/libwire.la %D%/messages.la %D%/dlsym_hook.la
+%C%_dlsym_hook_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+%C%_dlsym_hook_la_LIBADD = -ldl
 %C%_libwire_la_SOURCES = %D%/wire.c %D%/wire.h contrib/examples/loopback.c
 %C%_libwire_la_CPPFLAGS = $(RUN_TEST_CPPFLAGS)
 %C%_libwire_la_LIBADD = $(VERBS_LIBS)
@@ -15,8 +17,11 @@ check_LTLIBRARIES += %D%/libwire.la %D%/messages.la
 %C%_messages_la_LDFLAGS = -module -avoid-version -rpath /nowhere
 %C%_messages_la_LIBADD = %D%/libwire.la -ldl
 
-check_PROGRAMS += %D%/bystander %D%/linked %D%/load_late %D%/own_pool %D%/scenes
+check_PROGRAMS += %D%/bystander %D%/go_scenes %D%/linked %D%/load_late %D%/own_pool %D%/scenes
 %C%_bystander_LDADD = -ldl
+%C%_go_scenes_SOURCES = %D%/scenes.c
+%C%_go_scenes_CPPFLAGS = $(RUN_TEST_CPPFLAGS) -DMARKED_AS_GO
+%C%_go_scenes_LDADD = %D%/libwire.la
 %C%_linked_SOURCES = %D%/messages.c
 %C%_linked_CPPFLAGS = $(RUN_TEST_CPPFLAGS)
 %C%_linked_LDADD = %D%/libwire.la -ldl

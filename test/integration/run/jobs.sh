@@ -1,9 +1,8 @@
 #!/bin/bash
-# The MPI jobs that fail in ../openmpi, with pinpool-run in place of the plug-in.
+# The MPI jobs that fail in ../openmpi, with pinpool-run or the lines of its --print-env in place of
+# the plug-in.
 # shellcheck source=test/integration/openmpi/softroce.sh
 . "$(dirname "$0")/../openmpi/softroce.sh"
-# shellcheck source=test/integration/run/common.sh
-. "$srcdir/test/integration/run/common.sh"
 rm -r "$HOME/.openmpi"
 
 # finishes_under_run CAP MPIRUN_ARGUMENT...
@@ -33,15 +32,22 @@ fails_by_itself() {
     ! job "$@" && says 'ibv_reg_mr.* failed: Cannot allocate memory'
 }
 
+# finishes_both_ways CAP MPIRUN_OPTION... BUFFERS BYTES: the lines are printed with no limit or rank.
+finishes_both_ways() {
+    finishes_under_run "${@:1:$#-2}" "$run" --report "$late_peer" "${@: -2}" &&
+        eval "$("$run" --print-env --report)" &&
+        finishes_under_run "${@:1:$#-2}" "$late_peer" "${@: -2}"
+}
+
 memlock=$((16 << 20))
-check "Open MPI on UCX, with 16 MiB of locked memory" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
-    --mca pml ucx "$run" --report "$late_peer" 64 262144
+check "Open MPI on UCX, with 16 MiB of locked memory" \
+    finishes_both_ways UCX_RCACHE_MAX_SIZE=3670016 "${on_ucx[@]}" 64 262144
 
 memlock=unlimited objects=90 ranks=3
-check "Open MPI on UCX, with 90 objects and a late peer" finishes_under_run UCX_RCACHE_MAX_REGIONS=6 \
-    --mca pml ucx "$run" --report "$late_peer" 60 16384
-check "Open MPI on libfabric, likewise" finishes_under_run FI_MR_CACHE_MAX_COUNT=6 \
-    --mca pml cm --mca mtl ofi "$run" --report "$late_peer" 60 16384
+check "Open MPI on UCX, with 90 objects and a late peer" \
+    finishes_both_ways UCX_RCACHE_MAX_REGIONS=6 "${on_ucx[@]}" 60 16384
+check "Open MPI on libfabric, likewise" \
+    finishes_both_ways FI_MR_CACHE_MAX_COUNT=6 "${on_libfabric[@]}" 60 16384
 
 if [[ ${PINPOOL_TEST_THOROUGH-} ]]; then
     memlock=unlimited objects=max ranks=2

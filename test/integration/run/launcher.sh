@@ -25,7 +25,7 @@ becomes_the_program() {
 
 passes_settings_to_children() {
     LD_PRELOAD=libm.so.6 ends_with 0 "$run" --mca mpool rdma --cache all -- sh -c 'env; true' &&
-        says '^PINPOOL_MCA_mpool=rdma$' && says '^PINPOOL_RUN_CACHE=all$' &&
+        says '^PINPOOL_MCA_mpool=rdma$' && says '^PINPOOL_MCA_mpool_base_run_cache=all$' &&
         says '^LD_PRELOAD=libm.so.6:/.*/pinpool-preload.so$'
 }
 
@@ -44,22 +44,52 @@ keeps_the_report_out_of_a_file() {
     "$run" --report sh -c 'exec 2>"$1"; :' sh "$scratch/data" && [[ -e $scratch/data && ! -s $scratch/data ]]
 }
 
-# The copy's ibv_dealloc_pd gives 0, where a preload that cannot find it gives ENOSYS.
-finds_a_renamed_libibverbs() {
-    local cc=${CC:-cc}
-    printf '%s\n' 'int ibv_dereg_mr(void) { return 0; }' 'int ibv_dealloc_pd(void) { return 0; }' |
-        $cc -shared -fPIC -x c -Wl,-soname,libibverbs-1a2b.so.1 -o "$scratch/libibverbs-1a2b.so.1" - &&
-        printf '%s\n' 'int ibv_dealloc_pd(void *);' \
-            'int call(void) { static long pd[8]; return ibv_dealloc_pd(pd); }' |
-        $cc -shared -fPIC -x c - -x none "$scratch/libibverbs-1a2b.so.1" -Wl,-rpath,"$scratch" -o "$scratch/wheel.so" &&
-        printf '%s\n' '#include <dlfcn.h>' 'int main(int count, char **words) {' \
-            'return ((int (*)(void))dlsym(dlopen(words[count - 1], RTLD_NOW), "call"))(); }' |
-        $cc -x c - -ldl -o "$scratch/host" && "$run" "$scratch/host" "$scratch/wheel.so"
+serves_each_copy_of_libibverbs() {
+    local build=("${CC:-cc}" "$srcdir/test/integration/run/two_copies.c") name
+    cd "$scratch" && "${build[@]}" -ldl -o host || return
+    for name in libibverbs.so.1 libibverbs-1a2b.so.1; do
+        mkdir "copy$name" && "${build[@]}" -shared -fPIC -DLIBRARY -Wl,-soname,"$name" -o "copy$name/$name" &&
+            "${build[@]}" -shared -fPIC -DPLUGIN "copy$name/$name" -Wl,-rpath,"$PWD/copy$name" \
+                -o "with-$name" || return
+    done
+    ends_with 0 "$run" ./host ./with-libibverbs-1a2b.so.1 && has_lines 0 . &&
+        ends_with 0 "$run" ./host ./with-libibverbs{.so.1,-1a2b.so.1,.so.1} &&
+        ends_with 0 "$run" ./host ./with-libibverbs{-1a2b.so.1,.so.1,-1a2b.so.1}
 }
 
 runs_from_the_build_directory() {
     ends_with 0 "$builddir/contrib/tools/run/pinpool-run" env &&
-        says "^PINPOOL_RUN_LIBRARY=$(realpath "$builddir")/.libs/libpinpool"
+        says "^LD_PRELOAD=$(realpath "$builddir")/contrib/tools/run/.libs/pinpool-preload.so"
+}
+
+# Twice, as a login script and a modulefile may.
+prints_lines_that_a_shell_takes_literally() {
+    local odd=$'/tmp/it\'s "$(exit)" `a`\\ *'
+    export LD_PRELOAD=libm.so.6
+    for _ in 1 2; do
+        ends_with 0 "$run" --print-env --cache none --mca mpool_grdma_directory "$odd" &&
+            has_lines 3 . && has_lines 3 '^export ' && eval "$(<"$output")" || return
+    done
+    [[ $(printenv PINPOOL_MCA_mpool_grdma_directory) == "$odd" ]] &&
+        [[ $(printenv PINPOOL_MCA_mpool_base_run_cache) == none ]] &&
+        [[ $LD_PRELOAD == "libm.so.6:${run%/*}/pinpool-preload.so" ]]
+}
+
+printed_lines_leave_a_bystander_alone() {
+    "$bystander" >"$scratch/plain" && eval "$("$run" --print-env)" &&
+        "$bystander" 2>"$output" | diff "$scratch/plain" - && says '^next: pinpool-preload.so '
+}
+
+takes_the_cache_from_a_file() {
+    echo 'mpool_base_run_cache = Local' >"$scratch/site.conf"
+    export PINPOOL_MCA_param_files=$scratch/site.conf
+    ends_with 0 "$run" env && says '^PINPOOL_MCA_mpool_base_run_cache=local$' &&
+        ends_with 0 "$run" --cache auto env && never_says '^PINPOOL_MCA_mpool_base_run_cache=local$'
+}
+
+runs_a_program_with_address_sanitizer() {
+    echo 'int main(void) { return 5; }' | ${CC:-cc} -fsanitize=address -x c -o "$scratch/asan" - &&
+        ends_with 5 "$run" "$scratch/asan" && has_lines 0 .
 }
 
 warns_of_a_static_program() {
@@ -97,16 +127,24 @@ check "a program without verbs gets no thread, hook or descriptor" leaves_a_byst
 check "nor with --report" leaves_a_bystander_alone --cache all --report
 check "--report says so once if nothing was registered" reports_once_that_nothing_registered
 check "the report stays out of a file that took the place of stderr" keeps_the_report_out_of_a_file
-check "a plug-in may bring a libibverbs of another name" finds_a_renamed_libibverbs
+check "plug-ins may bring their own copies of libibverbs (stand-ins)" serves_each_copy_of_libibverbs
+check "--cache is a parameter too" takes_the_cache_from_a_file
+check "--print-env quotes its values, and may be repeated" prints_lines_that_a_shell_takes_literally
+check "after it, a program without verbs gets no thread, hook or descriptor" \
+    printed_lines_leave_a_bystander_alone
+check "a program with AddressSanitizer runs" runs_a_program_with_address_sanitizer
 check "the preload needs neither libibverbs nor libpinpool" links_with_libc_alone
 check "no program" fails 2 'no program' --report --
 check "a missing program" fails 127 'cannot run no\\x1bsuch: No such file' $'no\esuch'
 check "a file that is no program" fails 126 'Permission denied' /etc/passwd
 check "an unknown option" fails 2 'unknown option --cash' --cash all true
 check "a bad --cache" fails 2 'none, local or all, not "some"' --cache some true
-check "--cache without a value" fails 2 'needs none, local or all' --cache
+check "--cache without a value" fails 2 'needs auto, none, local or all' --cache
 check "--mca without a value" fails 2 'a name and a value' --mca mpool
+check "a name that no variable can have" fails 2 'only letters' --print-env --mca 'a;b' 1
+check "--print-env with a program" fails 2 'runs no program' --print-env true
 check "a bad parameter" fails 2 'mpool_base_reserve.*lots' --mca mpool_base_reserve lots true
+check "also for --print-env" fails 2 'mpool_base_reserve.*lots' --print-env --mca mpool_base_reserve lots
 check "a path that LD_PRELOAD cannot hold" refuses_a_path_with_a_space
 check "a static program" warns_of_a_static_program
 check "a set-user-ID program" warns_of_a_set_user_id_program

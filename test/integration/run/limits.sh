@@ -22,21 +22,42 @@ limited() (
 
 # finds_room OBJECTS MEMLOCK_BYTES SCENE KIND: a slow peer must not look like one with nothing to give.
 finds_room() {
-    ends_with 0 limited "$1" "$2" "$run" --mca mpool_grdma_deadline_ms 30000 "$scenes" "${@:3}" &&
+    ends_with 0 limited "$1" "$2" "$run" --cache local --mca mpool_grdma_deadline_ms 30000 \
+        "$scenes" "${@:3}" &&
         has_lines 0 .
 }
 
 finds_room_under_rdma() {
-    ends_with 0 limited 50 unlimited "$run" --mca mpool rdma "$scenes" "$@"
+    ends_with 0 limited 50 unlimited "$run" --cache local --mca mpool rdma "$scenes" "$@"
 }
 
 # names_the_limit OBJECTS MEMLOCK_BYTES KIND PATTERN: and the program gets as much as it would
 # without pinpool-run, and the same errno.
 names_the_limit() {
+    local plain cache
+    plain=$(limited "$1" "$2" "$scenes" until-refused "$3") || return
+    for cache in auto local; do
+        ends_with 0 limited "$1" "$2" "$run" --cache "$cache" "$scenes" until-refused "$3" &&
+            says "^$plain\$" && has_lines 1 '^pinpool' && says "^pinpool.*$4" || return
+    done
+}
+
+# Also those that grdma guarantees to the neighbour.
+gets_a_neighbours_last_objects() {
     local plain
-    plain=$(limited "$1" "$2" "$scenes" until-refused "$3") &&
-        ends_with 0 limited "$1" "$2" "$run" "$scenes" until-refused "$3" &&
-        says "^$plain\$" && has_lines 1 '^pinpool' && says "^pinpool.*$4"
+    plain=$(limited 100 unlimited "$scenes" until-refused-beside cq) &&
+        ends_with 0 limited 100 unlimited "$run" --cache local --mca mpool_grdma_deadline_ms 30000 \
+            --mca mpool_base_reserve 0 "$scenes" until-refused-beside cq && says "^$plain\$"
+}
+
+is_left_alone_by_default() {
+    ends_with 0 limited max $((1 << 20)) "$run" "$scenes" left-alone - && says 'RLIMIT_MEMLOCK'
+}
+
+# After --print-env, no launcher raises it.
+raises_the_soft_limit_when_refused() {
+    eval "$("$run" --print-env --mca mpool_base_raise_memlock true)"
+    ends_with 0 limited max $((16 << 20)) prlimit --memlock=$((1 << 20)): "$scenes" after-filling mr
 }
 
 # The preload knows libfabric by the name of the file that calls it, so a copy stands in for it.
@@ -47,7 +68,7 @@ libfabric_gets_enomem() {
 }
 
 is_refused_unnoticed() {
-    limited max $((1 << 20)) "$run" "$scenes" refused-unnoticed "$1"
+    limited max $((1 << 20)) "$run" --cache local "$scenes" refused-unnoticed "$1"
 }
 
 # stderr is a pipe whose reader has gone.
@@ -64,7 +85,7 @@ sets_caps() {
 }
 
 mca_beats_the_other_spelling() {
-    PINPOOL_MCA_mpool_grdma_print_stats=1 ends_with 0 "$run" --mca mpool_rdma_print_stats 0 \
+    PINPOOL_MCA_mpool_grdma_print_stats=1 ends_with 0 "$run" --cache local --mca mpool_rdma_print_stats 0 \
         "$scenes" end-by return && has_lines 0 .
 }
 
@@ -76,6 +97,9 @@ check "also under mpool=rdma" finds_room_under_rdma after-filling qp
 check "where a region takes the room of another domain's" finds_room_under_rdma in-another-domain local_mr
 check "and for bytes" finds_room max $((3 << 20)) after-filling mr
 check "another process makes room" finds_room 50 unlimited beside-a-full-cache qp
+check "and gives up its last idle regions for a queue" gets_a_neighbours_last_objects
+check "by default, a program has no thread or hook of ours, even after a refusal" is_left_alone_by_default
+check "a soft limit is raised on request, also without the launcher" raises_the_soft_limit_when_refused
 for kind in mr local_mr; do
     check "$kind: the locked-memory limit is named" names_the_limit max $((1 << 20)) "$kind" RLIMIT_MEMLOCK
     check "$kind: rdma.max is named" names_the_limit 20 unlimited "$kind" 'rdma\.max'
@@ -85,7 +109,7 @@ check "a refused queue is explained" names_the_limit 20 unlimited qp 'ibv_create
 check "a refused region is not faulted in" is_refused_unnoticed memory
 check "a refusal is not written into a file that replaced stderr" is_refused_unnoticed file
 check "nor does it raise SIGPIPE" a_refusal_raises_no_sigpipe
-check "closing a device spares the region that a child holds" "$run" "$scenes" close-beside child
+check "closing a device spares the region that a child holds" "$run" --cache local "$scenes" close-beside child
 check "libfabric gets ENOMEM for EAGAIN" libfabric_gets_enomem
 check "other caches are capped, unless the user has" sets_caps
 finish

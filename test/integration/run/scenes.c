@@ -2,16 +2,26 @@
 /* scenes NAME ARGUMENT: plain verbs programs that meet a limit, or end badly. */
 #include "test/integration/run/wire.h"
 
+#include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { SIZE = 64 << 10, BUFFERS = 80, QUEUES = 30 };
+
+#ifdef MARKED_AS_GO
+__attribute__((used, section(".note.go.buildid"), aligned(4))) static const struct {
+    Elf64_Nhdr header;
+    char owner[4];
+} build_id = {{.n_namesz = 4, .n_type = 4}, "Go"};
+#endif
 
 static void use(struct ibv_pd *pd, void *buffer, int access)
 {
@@ -76,8 +86,27 @@ static void in_another_domain(const char *kind)
     create_many(&wire, kind);
 }
 
+static void create_until_refused(const struct loopback *wire, const char *kind)
+{
+    int count = 0;
+
+    while (create(wire, kind))
+        NEED(++count < 1000);
+    int error = errno;
+    NEED(!create(wire, kind) && errno == error);
+    printf("refused after %d with errno %d\n", count, error);
+}
+
+static void until_refused(const char *kind)
+{
+    struct loopback wire = loopback_open();
+
+    create_until_refused(&wire, kind);
+}
+
 /* The child has nothing cached, so the room must come from its parent, which is asleep. */
-static void beside_a_full_cache(const char *kind)
+static void beside_a_full_cache(void (*work)(const struct loopback *, const char *),
+                                const char *kind)
 {
     int full[2], status;
     char byte;
@@ -88,23 +117,54 @@ static void beside_a_full_cache(const char *kind)
     if (child == 0) {
         close(full[1]);
         NEED(read(full[0], &byte, 1) == 1);
-        create_many(&wire, kind);
+        work(&wire, kind);
         return;
     }
     fill_cache(wire.pd);
     NEED(write(full[1], "", 1) == 1 && waitpid(child, &status, 0) == child && status == 0);
 }
 
-static void until_refused(const char *kind)
+static int count_threads(void)
 {
-    struct loopback wire = loopback_open();
+    DIR *tasks = opendir("/proc/self/task");
     int count = 0;
 
-    while (create(&wire, kind))
-        NEED(++count < 1000);
-    int error = errno;
-    NEED(!create(&wire, kind) && errno == error);
-    printf("refused after %d with errno %d\n", count, error);
+    NEED(tasks);
+    for (const struct dirent *entry; (entry = readdir(tasks));)
+        count += entry->d_name[0] != '.';
+    closedir(tasks);
+    return count;
+}
+
+static void be_left_alone(void)
+{
+    char code[16];
+
+    memcpy(code, (const void *)munmap, sizeof code);
+    struct loopback wire = loopback_open();
+    fill_cache(wire.pd);
+    NEED(count_threads() == 1);
+    create_until_refused(&wire, "local_mr");
+    /* The kernel lists a thread for a moment after it was joined. */
+    for (int waited = 0; count_threads() > 1; waited++)
+        NEED(waited < 1000 && usleep(10000) == 0);
+    NEED(memcmp(code, (const void *)munmap, sizeof code) == 0);
+}
+
+/* Only the last of them reuses its buffer. */
+static void use_many_domains(void)
+{
+    struct ibv_context *context = loopback_open().pd->context;
+    char *buffer = map_pages(NULL, SIZE);
+
+    for (int left = 20; left; left--) {
+        struct ibv_pd *pd = ibv_alloc_pd(context);
+
+        NEED(pd);
+        for (int uses = left == 1 ? 3 : 1; uses; uses--)
+            use(pd, buffer, IBV_ACCESS_LOCAL_WRITE);
+        NEED(ibv_dealloc_pd(pd) == 0);
+    }
 }
 
 /* The limit is far below this size. */
@@ -169,6 +229,8 @@ static void end_by(const char *how)
         NEED(raise(SIGTERM) != 0);
     if (strcmp(how, "_exit") == 0)
         _exit(3);
+    if (strcmp(how, "exit_group") == 0)
+        syscall(SYS_exit_group, 4);
 }
 
 int main(int argc, char **argv)
@@ -179,7 +241,13 @@ int main(int argc, char **argv)
     else if (strcmp(argv[1], "in-another-domain") == 0)
         in_another_domain(argv[2]);
     else if (strcmp(argv[1], "beside-a-full-cache") == 0)
-        beside_a_full_cache(argv[2]);
+        beside_a_full_cache(create_many, argv[2]);
+    else if (strcmp(argv[1], "until-refused-beside") == 0)
+        beside_a_full_cache(create_until_refused, argv[2]);
+    else if (strcmp(argv[1], "left-alone") == 0)
+        be_left_alone();
+    else if (strcmp(argv[1], "domains") == 0)
+        use_many_domains();
     else if (strcmp(argv[1], "until-refused") == 0)
         until_refused(argv[2]);
     else if (strcmp(argv[1], "refused-unnoticed") == 0)

@@ -106,6 +106,41 @@ TEST(after_a_refusal_by_the_device_others_unpin_although_there_seems_to_be_room)
     assert_int_equal(seat_room(b), 1200);
 }
 
+/* Two members of a cgroup with 80 objects: 40 each, with floors of 10. */
+static struct seat *join_under_rdma_max(uint64_t idle)
+{
+    struct pinpool_share_terms terms = job_terms(PINPOOL_UNLIMITED, 2);
+
+    terms.total.objects = 80;
+    terms.scope.cgroup.objects = 7;
+    terms.scope.node_total.objects = 1000;
+    struct seat *seat = seat_join(terms);
+    assert_true(seat_gets(seat, (struct pinpool_amount){0, idle}));
+    seat_release_all(seat);
+    return seat;
+}
+
+TEST(under_rdma_max_a_refusal_takes_a_lender_below_its_floor)
+{
+    struct seat *a = join_under_rdma_max(0), *b = join_under_rdma_max(10);
+    uint64_t deadline = 0;
+
+    seat_serve(b);
+    assert_int_equal(
+        grdma.ask(a->share, (struct pinpool_amount){0, 4}, PINPOOL_DRAW_FORCE, &deadline), 0);
+    assert_int_equal(b->share->used[PP_LEDGER_OBJECTS], 6);
+    assert_false(seat_gets(a, (struct pinpool_amount){0, 71}));
+}
+
+TEST(under_rdma_max_pressure_counts_although_the_ledger_has_room)
+{
+    struct seat *a = join_under_rdma_max(20), *b = join_under_rdma_max(30);
+
+    grdma.note_pressure(a->share, (struct pinpool_amount){0, 1});
+    assert_true(seat_answer(b));
+    assert_int_equal(b->share->used[PP_LEDGER_OBJECTS], 20);
+}
+
 TEST(only_those_under_the_full_ceiling_are_asked)
 {
     struct seat *large = seat_join(job_terms(100000, 1));
@@ -248,6 +283,8 @@ int main(void)
         RIG_TEST(a_hopeless_request_costs_nobody_its_cache),
         RIG_TEST(objects_are_asked_for_like_bytes),
         RIG_TEST(after_a_refusal_by_the_device_others_unpin_although_there_seems_to_be_room),
+        RIG_TEST(under_rdma_max_a_refusal_takes_a_lender_below_its_floor),
+        RIG_TEST(under_rdma_max_pressure_counts_although_the_ledger_has_room),
         RIG_TEST(only_those_under_the_full_ceiling_are_asked),
         RIG_TEST(a_late_job_gets_its_share_from_one_that_had_everything),
         RIG_TEST(a_borrower_cannot_refill_what_a_waiting_member_is_owed),
@@ -257,7 +294,6 @@ int main(void)
         RIG_TEST(pressure_gets_a_share_back_even_from_a_borrower_that_is_short_itself),
         RIG_TEST(pressure_borrows_from_sleepers_and_passes_over_a_member_that_is_short),
         RIG_TEST(a_member_that_regrets_granting_a_wish_waits_longer_before_the_next),
-        RIG_TEST(only_those_under_the_full_ceiling_are_asked),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
