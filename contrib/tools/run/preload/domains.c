@@ -149,6 +149,7 @@ void pp_run_domains_step_aside(void)
 void pp_run_domains_abandon_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
+    last_pool_was_wasted = false;
     for (struct pp_run_domain *domain = domains; domain; domain = domain->next) {
         if (!domain->pool)
             continue;
