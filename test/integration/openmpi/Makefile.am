@@ -49,10 +49,7 @@ GUEST_TESTS += %D%/test_late_connections
 
 if HAVE_LOWER_CACHES
 LINT_CPPFLAGS += $(LOWER_CACHES_CFLAGS)
-check_PROGRAMS += %D%/revoke %D%/test_other_caches
-%C%_revoke_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS) $(LOWER_CACHES_CFLAGS)
-%C%_revoke_LDFLAGS = -no-install
-%C%_revoke_LDADD = $(OPENMPI_LIBS) $(LOWER_CACHES_LIBS)
+check_PROGRAMS += %D%/test_other_caches
 GUEST_TESTS += %D%/test_other_caches
 %C%_test_other_caches_CPPFLAGS = $(OPAL_TEST_CPPFLAGS) $(LOWER_CACHES_CFLAGS)
 %C%_test_other_caches_LDFLAGS = -no-install

@@ -78,6 +78,14 @@ a_refusal_raises_no_sigpipe() {
     is_refused_unnoticed pipe 2>&3
 }
 
+# serves_ucx MEMLOCK_BYTES capped|uncapped
+serves_ucx() {
+    local loader
+    loader=$(stage test/integration/run/load_late) &&
+        cp "$builddir/test/integration/run/.libs/libuct_stand_in.so" "${loader%/*}" &&
+        eval "$("$run" --print-env)" && limited max "$1" "$loader" "${loader%/*}/libuct_stand_in.so" "$2"
+}
+
 sets_caps() {
     UCX_NET_DEVICES=rxe0:1 FI_MR_CACHE_MAX_COUNT=77 ends_with 0 limited 90 $((16 << 20)) "$run" env &&
         says '^UCX_RCACHE_MAX_SIZE=3670016$' && says '^UCX_RCACHE_MAX_REGIONS=19$' &&
@@ -112,4 +120,6 @@ check "nor does it raise SIGPIPE" a_refusal_raises_no_sigpipe
 check "closing a device spares the region that a child holds" "$run" --cache local "$scenes" close-beside child
 check "libfabric gets ENOMEM for EAGAIN" libfabric_gets_enomem
 check "other caches are capped, unless the user has" sets_caps
+check "what a capped UCX evicts is kept, but not what it revokes (a stand-in)" serves_ucx $((16 << 20)) capped
+check "nothing is kept for one that needs no cap" serves_ucx unlimited uncapped
 finish
