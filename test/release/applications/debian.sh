@@ -6,7 +6,7 @@
 
 cp coarrays shmem_puts "$scratch/staged"
 cp "$srcdir/test/release/applications/water.nw" "$HOME"
-export OMPI_MCA_osc=ucx,sm OMPI_MCA_spml=ucx SHMEM_SYMMETRIC_SIZE=4M OPENBLAS_NUM_THREADS=1
+export OMPI_MCA_osc=ucx,sm OMPI_MCA_spml=ucx SHMEM_SYMMETRIC_HEAP_SIZE=4M OPENBLAS_NUM_THREADS=1
 export OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any
 
 each_word_is_right() {
