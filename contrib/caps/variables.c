@@ -73,7 +73,7 @@ static bool is_ours(const char *name)
            strstr(list, item);
 }
 
-static const char *users_value(const char *name)
+const char *pp_caps_users_value(const char *name)
 {
     return is_ours(name) ? NULL : secure_getenv(name);
 }
@@ -81,7 +81,7 @@ static const char *users_value(const char *name)
 /* Where the user has set it, or NULL. */
 static const char *users_place(const char *name)
 {
-    if (users_value(name))
+    if (pp_caps_users_value(name))
         return "environment";
     return strncmp(name, "UCX_", strlen("UCX_")) == 0 && pp_caps_ucx_conf_sets(name) ? "ucx.conf"
                                                                                      : NULL;
@@ -131,7 +131,7 @@ enum pp_caps_library pp_caps_library_of(const char *name)
 
 const char *pp_caps_value(const struct pp_caps *caps, const char *name)
 {
-    const char *value = users_value(name);
+    const char *value = pp_caps_users_value(name);
 
     for (size_t i = 0; !value && i < caps->set_count; i++) {
         if (strcmp(name, caps->set[i].name) == 0)
@@ -206,7 +206,7 @@ static void cap(enum variable variable, const struct pp_caps_bound *bound, uint6
    on several of AMD's and Arm's processors. */
 static bool ucx_may_relax_ordering(void)
 {
-    const char *name = "UCX_IB_PCI_RELAXED_ORDERING", *value = users_value(name);
+    const char *name = "UCX_IB_PCI_RELAXED_ORDERING", *value = pp_caps_users_value(name);
 
     if (users_place(name) && !(value && strcasecmp(value, "auto") == 0))
         return !is_no(value);
@@ -216,16 +216,6 @@ static bool ucx_may_relax_ordering(void)
 #else
     return true;
 #endif
-}
-
-/* The value of a variable in ucx.conf is not known here, so it may be anything. */
-static bool ucx_cache_is_on(void)
-{
-    const char *enable = users_value(PP_CAPS_UCX_UPPER_CACHE);
-    const char *methods = users_value(variables[UCX_OFF].name);
-
-    return (enable ? !is_no(enable) : !users_place(PP_CAPS_UCX_UPPER_CACHE)) &&
-           (methods ? strstr(methods, "rcache") == methods : !users_place(variables[UCX_OFF].name));
 }
 
 static void cap_ucx(const struct pp_caps_share *share, struct pp_caps *caps)
@@ -242,7 +232,7 @@ static void cap_ucx(const struct pp_caps_share *share, struct pp_caps *caps)
     cap(UCX_OBJECTS, &share->objects,
         part_for_cache(share->objects.share, OBJECTS_ALLOWANCE, pins + share->has_mlx5), UINT64_MAX,
         "rcache_count_limit", caps);
-    caps->is_capped = caps->set_count && ucx_cache_is_on();
+    caps->is_capped = caps->set_count;
 }
 
 /* Half of each processor's part of RAM. */
@@ -255,13 +245,13 @@ static uint64_t libfabric_default_bytes(void)
     return (uint64_t)pages * (uint64_t)getpagesize() / (uint64_t)processors / 2;
 }
 
-static bool libfabric_cache_is_on(void)
+bool pp_caps_libfabric_has_a_cache(void)
 {
-    const char *monitor = users_value(variables[FABRIC_OFF].name);
+    const char *monitor = pp_caps_users_value(variables[FABRIC_OFF].name);
 
     return !(monitor && strcmp(monitor, "disabled") == 0) &&
-           !is_no(users_value(variables[FABRIC_OBJECTS].name)) &&
-           !is_no(users_value(variables[EFA_OFF].name));
+           !is_no(pp_caps_users_value(variables[FABRIC_OBJECTS].name)) &&
+           !is_no(pp_caps_users_value(variables[EFA_OFF].name));
 }
 
 static void cap_libfabric(const struct pp_caps_share *share, struct pp_caps *caps)
@@ -276,7 +266,7 @@ static void cap_libfabric(const struct pp_caps_share *share, struct pp_caps *cap
         cap(EFA_BYTES, &share->bytes, bytes, UINT64_MAX, "rcache_size_limit", caps);
         cap(EFA_OBJECTS, &share->objects, objects, UINT64_MAX, "rcache_count_limit", caps);
     }
-    caps->is_capped = caps->set_count && libfabric_cache_is_on();
+    caps->is_capped = caps->set_count;
     caps->has_uncached_keys = share->has_efa; /* its fi_mr_reg() is not cached */
 }
 

@@ -22,8 +22,7 @@ struct pp_caps {
         char value[24];
     } set[4];
     size_t set_count;
-    /* Our variables cap a cache that is on. So what the library deregisters, it would have kept. */
-    bool is_capped;
+    bool is_capped; /* by a variable of ours, and not switched off by one */
     /* The library deregisters for its caller too, past that cache, and such a key must die. */
     bool has_uncached_keys;
     char account[512]; /* such as "set UCX_RCACHE_MAX_SIZE=3670016 (for RLIMIT_MEMLOCK)" */
@@ -44,6 +43,11 @@ void pp_caps_unset(void);
 enum pp_caps_library pp_caps_library_of(const char *name);
 /* What a variable would be after pp_caps_export(), or NULL. */
 const char *pp_caps_value(const struct pp_caps *caps, const char *name);
+
+/* NULL unless the user or the program has set it in the environment. */
+const char *pp_caps_users_value(const char *name);
+/* False if they have switched it off. */
+bool pp_caps_libfabric_has_a_cache(void);
 
 /* UCX 1.14 and 1.15 have a second cache above the one that is capped, which has no limit. This
    variable switches that one off. In a later release it would switch off the only one. */

@@ -156,6 +156,8 @@ static enum pp_state state_of(const struct pp_pool_snapshot *pool)
         return PP_STATE_REFUSED;
     if (pp_snapshot_is_thrashing(pool))
         return PP_STATE_THRASHING;
+    if (strncmp(record->why_not_caching, PP_LIVE_ONLY_COUNTS, sizeof PP_LIVE_ONLY_COUNTS) == 0)
+        return PP_STATE_OK;
     if (!record->caching)
         return PP_STATE_UNCACHED;
     if (recent->misses >= FEWEST_EVENTS && recent->misses > recent->hits)

@@ -23,6 +23,9 @@
 #define PP_LIVE_POOL_SIZE 1280
 #define PP_LIVE_POOL UINT64_C(0xff6c6f6f70ff0001)
 #define PP_LIVE_THREAD UINT64_C(0xff73746968ff0002)
+/* why_not_caching of a pool whose device's name starts with "counted.", as the preload's does where
+   it keeps nothing. */
+#define PP_LIVE_ONLY_COUNTS "it only counts what the program or its library registers"
 #define PP_LIVE_SECOND UINT64_C(1000000000)
 
 struct pp_live_header {

@@ -2,6 +2,7 @@
 /* Opening and closing a pool. build() has the steps. */
 #include "mca/budget/amount.h"
 #include "mca/mpool/base/catalog.h"
+#include "mca/mpool/base/live_format.h"
 #include "mca/mpool/base/pool.h"
 #include "opal/util/compiler.h"
 #include "opal/util/log.h"
@@ -214,7 +215,8 @@ static int start_monitors(struct pp_pool *pool, const struct pp_mca *mca)
         return error;
     pool->monitors_started = leave_pinned->number || locks;
     if (!leave_pinned->number) {
-        pool->why_never_caching = "mpi_leave_pinned is off";
+        bool only_counts = strncmp(pool->device.name, "counted.", strlen("counted.")) == 0;
+        pool->why_never_caching = only_counts ? PP_LIVE_ONLY_COUNTS : "mpi_leave_pinned is off";
     } else if (pp_monitor_is_waived(pool->monitors)) {
         pool->why_never_caching = "the parameter monitor is none";
         if (leave_pinned->number == true)

@@ -15,6 +15,13 @@ check_PROGRAMS += %D%/late_peer %D%/turns
 %C%_turns_LDFLAGS = -no-install
 %C%_turns_LDADD = $(OPENMPI_LIBS)
 
+if HAVE_VERBS
+check_PROGRAMS += %D%/beside_verbs
+%C%_beside_verbs_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS) $(VERBS_CFLAGS)
+%C%_beside_verbs_LDFLAGS = -no-install
+%C%_beside_verbs_LDADD = $(OPENMPI_LIBS) $(VERBS_LIBS)
+endif
+
 if HAVE_CMOCKA
 OPAL_TEST_CPPFLAGS = $(AM_CPPFLAGS) $(OPENMPI_CFLAGS) $(CMOCKA_CFLAGS) $(VERBS_CFLAGS)
 OPAL_TEST_LIBS = %D%/libopalhost.la $(PUBLIC_TEST_LIBS) $(OPAL_LIBS)

@@ -42,12 +42,13 @@ names_the_limit() {
     done
 }
 
-# Also those that grdma guarantees to the neighbour.
+# gets_a_neighbours_last_objects RESERVE: also those that grdma guarantees to the neighbour.
 gets_a_neighbours_last_objects() {
     local plain
     plain=$(limited 100 unlimited "$scenes" until-refused-beside cq) &&
         ends_with 0 limited 100 unlimited "$run" --cache local --mca mpool_grdma_deadline_ms 30000 \
-            --mca mpool_base_reserve 0 "$scenes" until-refused-beside cq && says "^$plain\$"
+            --mca mpool_base_reserve "$1" "$scenes" until-refused-beside cq && says "^$plain\$" &&
+        says '^pinpool.*rdma\.max'
 }
 
 is_left_alone_by_default() {
@@ -78,12 +79,22 @@ a_refusal_raises_no_sigpipe() {
     is_refused_unnoticed pipe 2>&3
 }
 
-# serves_ucx MEMLOCK_BYTES capped|uncapped
+# serves_ucx MEMLOCK_BYTES capped|uncapped|cacheless
 serves_ucx() {
     local loader
     loader=$(stage test/integration/run/load_late) &&
         cp "$builddir/test/integration/run/.libs/libuct_stand_in.so" "${loader%/*}" &&
         eval "$("$run" --print-env)" && limited max "$1" "$loader" "${loader%/*}/libuct_stand_in.so" "$2"
+}
+
+has_its_own_defaults() {
+    LD_PRELOAD=libfabric.so.1 limited 90 unlimited "$run" "$scenes" set-default FI_MR_CACHE_MAX_COUNT
+}
+
+top_shows_a_job_without_a_cap() {
+    SHOW_WITH="$builddir/contrib/tools/top/pinpool-top --once" ends_with 0 "$run" \
+        "$builddir/test/integration/run/"{load_late,.libs/libuct_stand_in.so} uncapped &&
+        says ' load_late .* ok\b'
 }
 
 sets_caps() {
@@ -105,7 +116,8 @@ check "also under mpool=rdma" finds_room_under_rdma after-filling qp
 check "where a region takes the room of another domain's" finds_room_under_rdma in-another-domain local_mr
 check "and for bytes" finds_room max $((3 << 20)) after-filling mr
 check "another process makes room" finds_room 50 unlimited beside-a-full-cache qp
-check "and gives up its last idle regions for a queue" gets_a_neighbours_last_objects
+check "and gives up its last idle regions for a queue" gets_a_neighbours_last_objects 0
+check "also while it frees its reserve by itself" gets_a_neighbours_last_objects 12.5%
 check "by default, a program has no thread or hook of ours, even after a refusal" is_left_alone_by_default
 check "a soft limit is raised on request, also without the launcher" raises_the_soft_limit_when_refused
 for kind in mr local_mr; do
@@ -122,4 +134,7 @@ check "libfabric gets ENOMEM for EAGAIN" libfabric_gets_enomem
 check "other caches are capped, unless the user has" sets_caps
 check "what a capped UCX evicts is kept, but not what it revokes (a stand-in)" serves_ucx $((16 << 20)) capped
 check "nothing is kept for one that needs no cap" serves_ucx unlimited uncapped
+check "pinpool-top shows that one as ok" top_shows_a_job_without_a_cap
+check "nothing is kept for one that has made no cache" serves_ucx $((16 << 20)) cacheless
+check "a user of libfabric can still give its variables a default" has_its_own_defaults
 finish

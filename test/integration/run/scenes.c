@@ -244,6 +244,9 @@ int main(int argc, char **argv)
         beside_a_full_cache(create_many, argv[2]);
     else if (strcmp(argv[1], "until-refused-beside") == 0)
         beside_a_full_cache(create_until_refused, argv[2]);
+    else if (strcmp(argv[1], "set-default") == 0)
+        NEED(secure_getenv(argv[2]) && !getenv(argv[2]) && setenv(argv[2], "0", 0) == 0 &&
+             strcmp(secure_getenv(argv[2]), "0") == 0);
     else if (strcmp(argv[1], "left-alone") == 0)
         be_left_alone();
     else if (strcmp(argv[1], "domains") == 0)

@@ -212,19 +212,16 @@ TEST(a_region_of_ucxs_may_be_two_pins_and_three_objects)
     assert_int_equal(number_in("UCX_RCACHE_MAX_REGIONS"), 2);
 }
 
-TEST(nothing_is_owed_to_a_cache_that_the_user_has_switched_off)
+TEST(the_user_may_have_switched_libfabrics_cache_off)
 {
-    const char *const switches[][2] = {{"UCX_RCACHE_ENABLE", "n"},
-                                       {"UCX_IB_REG_METHODS", "direct"},
-                                       {"FI_MR_CACHE_MONITOR", "disabled"},
-                                       {"FI_MR_CACHE_MAX_COUNT", "0"}};
+    const char *const switches[][2] = {{"FI_MR_CACHE_MONITOR", "disabled"},
+                                       {"FI_MR_CACHE_MAX_COUNT", "0"},
+                                       {"FI_EFA_MR_CACHE_ENABLE", "no"}};
 
     for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
-        cap(pp_caps_library_of(switches[i][0]));
-        assert_true(caps.is_capped);
+        assert_true(pp_caps_libfabric_has_a_cache());
         setenv(switches[i][0], switches[i][1], 1);
-        cap(pp_caps_library_of(switches[i][0]));
-        assert_false(caps.is_capped);
+        assert_false(pp_caps_libfabric_has_a_cache());
         unsetenv(switches[i][0]);
     }
 }
@@ -293,7 +290,7 @@ int main(void)
         FRESH(a_cache_below_a_pool_is_switched_off),
         FRESH(efa_has_variables_of_its_own),
         FRESH(a_region_of_ucxs_may_be_two_pins_and_three_objects),
-        FRESH(nothing_is_owed_to_a_cache_that_the_user_has_switched_off),
+        FRESH(the_user_may_have_switched_libfabrics_cache_off),
         FRESH(a_parents_caps_are_not_taken_for_the_users),
         FRESH(the_smallest_share_of_the_active_adapters_counts),
     };

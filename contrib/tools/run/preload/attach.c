@@ -61,7 +61,6 @@ PP_EXPORT const char *pinpool_preload_attach(const struct pp_run_host *host)
     if (!host)
         return NULL;
     pp_run_process.plain = false;
-    pp_run_process.has_own_pools |= !host->is_preloaded;
     if (!atomic_exchange(&pp_run_host, host) && !host->is_preloaded) {
         const struct pp_run_verbs *verbs = pp_run_find_verbs();
         while (verbs->is_renamed && verbs->next)

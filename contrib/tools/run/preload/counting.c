@@ -53,10 +53,12 @@ static struct counted_device *open_device(struct ibv_context *context)
     /* Under grdma, a thread would have to answer the doorbell. */
     static const char *const params[] = {KEEPING_NOTHING, "mpool=rdma", NULL};
     struct counted_device *device = calloc(1, sizeof *device);
+    struct pinpool_device counter = no_pins;
 
+    counter.name = "counted."; /* by which pinpool-top knows that the pool is not meant to cache */
     if (device) {
         memcpy(device->name, context->device->name, sizeof device->name);
-        device->pool = pp_run_open_pool(context, no_pins, params, true);
+        device->pool = pp_run_open_pool(context, counter, params, true);
     }
     return device;
 }

@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct pp_tags pp_run_domains;
 
@@ -32,8 +33,11 @@ static enum pp_run_cache kept_for(struct pp_run_owner owner)
 
     if (host && wanted == PP_RUN_AUTO)
         wanted = host->cache;
-    /* PP_RUN_AUTO is above the others. */
-    return (wanted == PP_RUN_AUTO || pp_run_process.has_own_pools) && owner.owed < wanted
+    /* PP_RUN_AUTO is above the others. Where the preload was loaded late, it cannot tell whether
+       the program has pools. */
+    return (wanted == PP_RUN_AUTO || pp_run_process.has_own_pools ||
+            (host && !host->is_preloaded)) &&
+                   owner.owed < wanted
                ? owner.owed
                : wanted;
 }
@@ -41,7 +45,8 @@ static enum pp_run_cache kept_for(struct pp_run_owner owner)
 void pp_run_domain_add(struct ibv_pd *pd, const void *caller)
 {
     const struct pp_run_owner owner = pp_run_owner_at(caller);
-    struct pp_run_domain *domain = kept_for(owner) == PP_RUN_NONE ? NULL : malloc(sizeof *domain);
+    struct pp_run_domain *domain =
+        kept_for(owner) == PP_RUN_NONE && !owner.start ? NULL : malloc(sizeof *domain);
 
     if (!domain) {
         pp_tags_set(&pp_run_domains, pd,
@@ -59,6 +64,19 @@ void pp_run_domain_add(struct ibv_pd *pd, const void *caller)
         domains = domain;
     else
         free(domain);
+    pthread_mutex_unlock(&lock);
+}
+
+void pp_run_domains_have_a_cache(uint64_t start, const char *device)
+{
+    pthread_mutex_lock(&lock);
+    for (struct pp_run_domain *domain = domains; domain; domain = domain->next) {
+        if (domain->owner.start != start || domain->is_inherited ||
+            (device && strcmp(device, domain->context->device->name) != 0))
+            continue;
+        domain->owner.owed = PP_RUN_ALL;
+        domain->keeps = kept_for(domain->owner);
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -16,6 +16,8 @@ static inline struct pp_run_domain *pp_run_domain_of(const struct ibv_pd *pd)
 
 /* caller has just allocated it. */
 void pp_run_domain_add(struct ibv_pd *pd, const void *caller);
+/* UCX has made a cache for those of that start, on that device or on any for NULL. */
+void pp_run_domains_have_a_cache(uint64_t start, const char *device);
 /* Opens it if need be. NULL if the domain is to have none for now. */
 pinpool_t *pp_run_domain_pool(struct pp_run_domain *domain);
 /* Empties and closes the domain's pool. If the program holds one of its regions, it does so only

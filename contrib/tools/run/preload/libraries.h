@@ -12,6 +12,7 @@
     X(pinpool_close_force) \
     X(pinpool_deregister) \
     X(pinpool_evict) \
+    X(pinpool_find) \
     X(pinpool_flush) \
     X(pinpool_get_info) \
     X(pinpool_get_share) \

@@ -74,11 +74,13 @@ const ElfW(Sym) *
     return NULL;
 }
 
-/* The first definition after the preload; or, if that was loaded late, the last one before it. */
+/* The first definition after the preload. If that was loaded after libc, it is libc's, or before
+   glibc 2.34 libdl's; and the walk ends there, since other threads may be changing the rest of the
+   list. */
 static void *find_next(void *_Atomic *known, const char *name)
 {
     void *found = atomic_load_explicit(known, memory_order_relaxed);
-    bool past_us = false;
+    bool past_us = false, past_libc = false;
 
     if (found)
         return found;
@@ -89,12 +91,20 @@ static void *find_next(void *_Atomic *known, const char *name)
 
         if (symbol)
             found = (void *)(object.base + symbol->st_value);
-        if (symbol && past_us)
+        past_libc |= pp_run_symbol_in(object, "gnu_get_libc_version", NULL) != NULL;
+        if (past_us ? symbol != NULL : past_libc && found)
             break;
         past_us |= each->l_ld == _DYNAMIC;
     }
     atomic_store_explicit(known, found, memory_order_relaxed);
     return found;
+}
+
+pp_run_setenv_fn pp_run_next_setenv(void)
+{
+    static void *_Atomic known;
+
+    return (pp_run_setenv_fn)find_next(&known, "setenv");
 }
 
 pp_run_getenv_fn pp_run_next_getenv(void)

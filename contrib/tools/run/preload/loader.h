@@ -21,10 +21,12 @@ const ElfW(Sym) *
 typedef void *(*pp_run_dlsym_fn)(void *handle, const char *name);
 typedef void *(*pp_run_dlvsym_fn)(void *handle, const char *name, const char *version);
 typedef char *(*pp_run_getenv_fn)(const char *name);
+typedef int (*pp_run_setenv_fn)(const char *name, const char *value, int overwrite);
 
 /* These call nothing, so they work before any constructor has run, and inside malloc(). */
 pp_run_dlsym_fn pp_run_next_dlsym(void);
 pp_run_dlvsym_fn pp_run_next_dlvsym(void);
 pp_run_getenv_fn pp_run_next_getenv(void);
+pp_run_setenv_fn pp_run_next_setenv(void);
 
 #endif

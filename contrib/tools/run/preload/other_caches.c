@@ -9,6 +9,7 @@
  */
 #include "contrib/tools/run/preload/other_caches.h"
 
+#include "contrib/caps/ucx_conf.h"
 #include "contrib/tools/run/preload/domains.h"
 #include "contrib/tools/run/preload/loader.h"
 #include "contrib/tools/run/preload/rebind.h"
@@ -22,8 +23,11 @@
 static const struct pp_caps *_Atomic answers[PP_CAPS_LIBRARIES];
 
 /* Some MPI libraries have libfabric built in, so it is also known by what it asks for. */
-#define ASKED_BY_LIBFABRIC_ALONE "FI_MR_CUDA_CACHE_MONITOR_ENABLED"
+#define ASKED_BY_LIBFABRIC_ALONE "FI_LOG_SUBSYS"
 static const void *_Atomic libfabric_base;
+
+/* This thread's latest start of UCX; see struct pp_run_owner. */
+static _Thread_local uint64_t start_of_ucx;
 
 /* The caps. */
 
@@ -99,18 +103,39 @@ static const void *base_of(const void *code)
     return dladdr(code, &place) ? place.dli_fbase : NULL;
 }
 
+/* A program may set these unless they are set, above all to switch the cache off. It must not take
+   our cap for its user's choice. */
+static bool is_a_user_of_libfabric(const void *code)
+{
+    return !pp_run_host && (libfabric_base || pp_run_find_in("libfabric", "fi_getinfo")) &&
+           pp_run_library_at(code) != PP_CAPS_LIBFABRIC;
+}
+
+static const char *capped_value(enum pp_caps_library library, const char *name, const void *caller)
+{
+    if (library == PP_CAPS_LIBFABRIC && is_a_user_of_libfabric(caller))
+        return pp_caps_users_value(name);
+    const struct pp_caps *caps = caps_for(library);
+    const char *value = caps ? pp_caps_value(caps, name) : pp_run_next_getenv()(name);
+
+    if (strcmp(name, PP_CAPS_UCX_UPPER_CACHE) != 0)
+        return value;
+    start_of_ucx = 0;
+    return caps && caps->is_capped && !value && ucx_has_an_upper_cache() &&
+                   !pp_caps_ucx_conf_sets(name)
+               ? "n"
+               : value;
+}
+
 static __attribute__((noinline)) const char *answer(const char *name, const void *caller)
 {
     const enum pp_caps_library library = pp_caps_library_of(name);
     const int programs_errno = errno;
-    const struct pp_caps *caps = library == PP_CAPS_LIBRARIES ? NULL : caps_for(library);
-    const char *value = caps ? pp_caps_value(caps, name) : pp_run_next_getenv()(name);
 
     if (strcmp(name, ASKED_BY_LIBFABRIC_ALONE) == 0)
         libfabric_base = base_of(caller);
-    if (caps && caps->is_capped && !value && strcmp(name, PP_CAPS_UCX_UPPER_CACHE) == 0 &&
-        ucx_has_an_upper_cache())
-        value = "n";
+    const char *value = library == PP_CAPS_LIBRARIES ? pp_run_next_getenv()(name)
+                                                     : capped_value(library, name, caller);
     errno = programs_errno;
     return value;
 }
@@ -125,17 +150,22 @@ char *pp_run_getenv(const char *name)
 
 PP_EXPORT char *getenv(const char *name) __attribute__((alias("pp_run_getenv")));
 
+/* Likewise, a cap that the launcher has exported gives way to the program's own default. */
+PP_EXPORT int setenv(const char *name, const char *value, int overwrite)
+{
+    bool is_a_cap = name && pp_caps_library_of(name) != PP_CAPS_LIBRARIES;
+
+    return pp_run_next_setenv()(name, value, overwrite || (is_a_cap && !pp_caps_users_value(name)));
+}
+
 const struct pp_caps *pp_run_caps_of(enum pp_caps_library library)
 {
     return answers[library];
 }
 
-/*
- * Revoked keys. When a request fails on an endpoint that handles errors, UCX takes the region out
- * of its cache with this call, and tells the program that the buffer is safe once it has
- * deregistered.
- */
+/* Two calls within UCX are watched. Of two copies of UCX, only the first can be. */
 
+#define CREATE "ucs_rcache_create"
 #define INVALIDATE "ucs_rcache_region_invalidate"
 
 /* How a ucs_rcache_region_t starts. */
@@ -143,32 +173,49 @@ struct ucx_region {
     uintptr_t start, end;
 };
 
+typedef signed char (*create_fn)(const void *params, const char *name, void *statistics,
+                                 void *cache);
 typedef void (*invalidate_fn)(void *cache, struct ucx_region *region, void *done, void *argument);
 
+static _Atomic create_fn real_create;
 static _Atomic invalidate_fn real_invalidate;
 
+/* From UCX 1.16 on, one cache serves all the domains of a context. Before, each had its own, under
+   its device's name. */
+static signed char create(const void *params, const char *name, void *statistics, void *cache)
+{
+    signed char status = real_create(params, name, statistics, cache);
+
+    if (status == 0 && start_of_ucx)
+        pp_run_domains_have_a_cache(start_of_ucx, strcmp(name, "ucp_rcache") == 0 ? NULL : name);
+    return status;
+}
+
+/* When a request fails on an endpoint that handles errors, UCX takes the region out of its cache
+   with this call, and tells the program that the buffer is safe once it has deregistered. */
 static void invalidate(void *cache, struct ucx_region *region, void *done, void *argument)
 {
     pp_run_domains_flush((void *)region->start, region->end - region->start);
     real_invalidate(cache, region, done, argument);
 }
 
-/* Before 1.11, UCX revokes nothing. Of two copies of UCX, only the first can be watched. */
-static bool sees_revocations_by(const void *code)
+/* Before 1.11, UCX lacks the second call. */
+static bool watches_ucx_at(const void *code)
 {
     static atomic_bool watching;
-    invalidate_fn found = (invalidate_fn)pp_run_find_from(code, INVALIDATE), none = NULL;
+    create_fn found = (create_fn)pp_run_find_from(code, CREATE), none = NULL;
 
-    if (!found || found == invalidate)
-        return !found || watching;
-    if (atomic_compare_exchange_strong(&real_invalidate, &none, found)) {
-        watching = pp_run_rebind(
-            &(struct pp_run_binding){INVALIDATE, (void *)found, (void *)invalidate}, 1);
+    if (found && atomic_compare_exchange_strong(&real_create, &none, found)) {
+        real_invalidate = (invalidate_fn)pp_run_find_from(code, INVALIDATE);
+        const struct pp_run_binding bindings[] = {
+            {INVALIDATE, (void *)real_invalidate, (void *)invalidate},
+            {CREATE, (void *)found, (void *)create}};
+        watching = pp_run_rebind(bindings, 2);
         if (!watching)
-            pp_run_say("what UCX's cache evicts is not kept: cannot rebind " INVALIDATE ": %s",
+            pp_run_say("what UCX's cache evicts is not kept: cannot rebind its calls: %s",
                        strerror(errno));
     }
-    return watching && real_invalidate == found;
+    return watching && (found == create || found == real_create);
 }
 
 /* Whose domain it is. */
@@ -193,10 +240,16 @@ struct pp_run_owner pp_run_owner_at(const void *code)
         return (struct pp_run_owner){0};
     const enum pp_caps_library library = pp_run_library_at(code);
     const struct pp_caps *caps = library == PP_CAPS_LIBRARIES ? NULL : answers[library];
+    struct pp_run_owner owner = {.is_library = caps};
 
     if (!caps || !caps->is_capped)
-        return (struct pp_run_owner){.is_library = caps};
-    bool keys_must_die =
-        caps->has_uncached_keys || (library == PP_CAPS_UCX && !sees_revocations_by(code));
-    return (struct pp_run_owner){true, keys_must_die ? PP_RUN_LOCAL : PP_RUN_ALL};
+        return owner;
+    if (library == PP_CAPS_LIBFABRIC && pp_caps_libfabric_has_a_cache())
+        owner.owed = caps->has_uncached_keys ? PP_RUN_LOCAL : PP_RUN_ALL;
+    if (library == PP_CAPS_UCX && watches_ucx_at(code)) {
+        static _Atomic uint64_t starts;
+
+        owner.start = start_of_ucx = start_of_ucx ? start_of_ucx : ++starts;
+    }
+    return owner;
 }

@@ -10,6 +10,9 @@ struct pp_run_owner {
     bool is_library;
     /* The regions that its cache gives back only because we have capped it. */
     enum pp_run_cache owed;
+    /* UCX makes its cache after its domains, if at all. Those of one start have the same number,
+       and are owed nothing until the cache is there. */
+    uint64_t start;
 };
 
 /* code is the caller of ibv_alloc_pd(). It takes the loader's lock. */

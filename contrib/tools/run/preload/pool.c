@@ -70,7 +70,7 @@ pinpool_t *pp_run_open_pool(struct ibv_context *context, struct pinpool_device d
     static atomic_bool failed;
     const struct pp_run_verbs *verbs = pp_run_verbs_of(context);
     const struct pp_run_host *host = pp_run_active_host();
-    char name[sizeof "verbs." + IBV_SYSFS_NAME_MAX];
+    char name[2 * IBV_SYSFS_NAME_MAX];
     struct ibv_device_attr limits;
     pinpool_t *pool;
 
@@ -78,8 +78,9 @@ pinpool_t *pp_run_open_pool(struct ibv_context *context, struct pinpool_device d
         return NULL;
     if (!verbs->ibv_query_device || verbs->ibv_query_device(context, &limits) != 0)
         limits.max_mr = 0;
-    /* The name is that of pinpool_verbs_open(), so that such pools lend to this one. */
-    (void)snprintf(name, sizeof name, "verbs.%s", context->device->name);
+    /* By default the name is that of pinpool_verbs_open(), so that such pools lend to this one. */
+    (void)snprintf(name, sizeof name, "%s%s", device.name ? device.name : "verbs.",
+                   context->device->name);
     device.struct_size = sizeof device;
     device.name = name;
     device.rdma_name = context->device->name;

@@ -15,6 +15,10 @@ struct pp_run_domain {
     struct ibv_pd *pd;
     struct ibv_context *context;
     struct pp_run_owner owner;
+    /* Hints, for regions.c: the last regions that a library has given back since it registered. */
+    struct {
+        _Atomic uintptr_t start, end;
+    } given_back[2];
     atomic_bool awaits_a_release; /* see domains.c, for the rest too */
     bool is_inherited;
     struct pp_run_domain *next;
@@ -49,8 +53,9 @@ struct ibv_mr *pp_run_call_device(struct ibv_pd *pd, void *addr, size_t length, 
                                   unsigned access);
 
 /* Opens a pool on the context's device, through the plug-in if there is one. Of device, only the
-   callbacks and what they need are filled in. NULL, after a message, if it cannot. is_counted: it
-   is among the plug-in's counters until pp_run_close_pool(). */
+   callbacks and what they need are filled in, and perhaps the start of a name. NULL, after a
+   message, if it cannot. is_counted: it is among the plug-in's counters until pp_run_close_pool().
+ */
 pinpool_t *pp_run_open_pool(struct ibv_context *context, struct pinpool_device device,
                             const char *const *params, bool is_counted);
 pinpool_t *pp_run_open_cache(struct pp_run_domain *domain);

@@ -13,7 +13,7 @@ struct pp_run_process {
        sets. */
     atomic_bool plain;
     atomic_bool reporting;
-    atomic_bool has_own_pools; /* the program or the plug-in uses libpinpool itself */
+    atomic_bool has_own_pools; /* the program uses libpinpool itself */
     atomic_bool forked;        /* so some regions may be those of a parent's pools */
 };
 

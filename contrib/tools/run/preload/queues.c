@@ -16,12 +16,12 @@
 #define RETURN_WITH_RETRIES(context, creation, label) \
     static struct pp_run_call call = {.name = (label)}; \
     const int errno_before = errno; \
-    for (unsigned attempt = 0;; attempt++) { \
+    for (struct pp_run_tries tries = {0};;) { \
         errno = 0; \
         void *object = (creation); \
         if (object) \
             return created(object, errno_before); \
-        if (!pp_run_may_retry(&call, (context), 0, attempt)) \
+        if (!pp_run_may_retry(&call, (context), 0, &tries)) \
             return NULL; \
     }
 

@@ -8,6 +8,7 @@
 
 #include "contrib/tools/run/preload/loader.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,6 +142,9 @@ bool pp_run_rebind(const struct pp_run_binding *bindings, size_t count)
         real += bindings[i].real != NULL;
     /* The relocations of 32-bit machines have another form. */
     int error = sizeof(void *) == sizeof(Elf64_Addr) ? run_pass(&first) : ENOTSUP;
+    /* This waits for any dlopen() that is under way, which may have bound the real addresses and be
+       about to protect their page. Later ones bind ours. */
+    dladdr(_DYNAMIC, &(Dl_info){0});
     if (!error)
         error = first.definitions == real ? run_pass(&second) : ENOEXEC;
     if (error)

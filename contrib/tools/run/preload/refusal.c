@@ -62,18 +62,23 @@ static int make_room_without_a_cache(struct ibv_context *context, int error, siz
 }
 
 bool pp_run_may_retry(struct pp_run_call *call, struct ibv_context *context, size_t bytes,
-                      unsigned attempt)
+                      struct pp_run_tries *tries)
 {
     const int error = errno;
+    const unsigned attempt = tries->attempts++;
     char cause[768] = "no room could be made";
 
-    if (!error || attempt == MOST_ATTEMPTS)
+    if (!error || attempt == MOST_ATTEMPTS || (tries->found_no_room && call->explained))
         return false;
     int result = pp_run_domains_make_room(context, error, bytes, attempt, cause, sizeof cause);
     if (result == -ENOENT && is_about_a_limit(error))
         result = make_room_without_a_cache(context, error, bytes, attempt, cause, sizeof cause);
-    if (result && is_about_a_limit(error) && !atomic_exchange(&call->explained, true))
+    /* Others may have freed all they had between the refusal and our asking, so the device is tried
+       once more. */
+    bool is_over = result && (tries->found_no_room || !is_about_a_limit(error));
+    tries->found_no_room = result;
+    if (is_over && is_about_a_limit(error) && !atomic_exchange(&call->explained, true))
         explain(call->name, error, cause);
     errno = error;
-    return result == 0;
+    return !is_over;
 }

@@ -14,9 +14,15 @@ struct pp_run_call {
     atomic_bool explained;
 };
 
+/* Of one call. It starts as zero. */
+struct pp_run_tries {
+    unsigned attempts;
+    bool found_no_room; /* at the last attempt */
+};
+
 /* Call it with the refusal still in errno, which it keeps. It makes room and returns true, or else
-   names the limit. bytes is what the call would have pinned, if known; attempts count from 0. */
+   names the limit. bytes is what the call would have pinned, if known. */
 bool pp_run_may_retry(struct pp_run_call *call, struct ibv_context *context, size_t bytes,
-                      unsigned attempt);
+                      struct pp_run_tries *tries);
 
 #endif

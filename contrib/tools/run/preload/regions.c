@@ -56,11 +56,18 @@ static bool is_of_a_library(const struct ibv_pd *pd)
     return domain && domain->owner.is_library;
 }
 
-/* A pool of the program's makes room itself. */
-static bool may_retry(struct ibv_pd *pd, uint64_t bytes, unsigned attempt)
+/* A pool of the program's names the limit itself, and makes what room it can. But it may not be
+   able to evict from ours. */
+static bool may_retry(struct ibv_pd *pd, uint64_t bytes, struct pp_run_tries *tries)
 {
-    return (!pp_run_process.has_own_pools || is_of_a_library(pd)) &&
-           pp_run_may_retry(&registration, pd->context, bytes, attempt);
+    const int error = errno;
+
+    if (!pp_run_process.has_own_pools || pp_run_host || is_of_a_library(pd))
+        return pp_run_may_retry(&registration, pd->context, bytes, tries);
+    bool evicted =
+        (error == ENOMEM || error == EAGAIN) && !tries->attempts++ && pp_run_domains_evict();
+    errno = error;
+    return evicted;
 }
 
 /* libfabric takes the EAGAIN of a cgroup's rdma.max for "try again", and so spins for ever. On
@@ -81,8 +88,8 @@ static struct ibv_mr *call_device_with_retries(const struct request *request)
 {
     struct ibv_mr *mr;
 
-    for (unsigned attempt = 0; !(mr = call_device(request)); attempt++) {
-        if (!may_retry(request->pd, bytes_for(request), attempt))
+    for (struct pp_run_tries tries = {0}; !(mr = call_device(request));) {
+        if (!may_retry(request->pd, bytes_for(request), &tries))
             return refuse(request->caller, errno);
     }
     return mr;
@@ -141,10 +148,42 @@ INLINE struct ibv_mr *take_from(pinpool_t *pool, const struct request *request)
     return cached->mr;
 }
 
+/* A cache also gives back the regions that it merges, just before it registers their union. It
+   would not have kept those, and a buffer that grows would fill the share with them. A flush goes
+   by pages, so it is of the middle, which no neighbour shares. */
+static void drop_merged_regions(struct pp_run_domain *domain, const struct request *request)
+{
+    const uintptr_t from = (uintptr_t)request->addr, to = from + request->length;
+    pinpool_reg_t *kept;
+
+    for (int i = 0; i < 2; i++) {
+        uintptr_t start = domain->given_back[i].start;
+        uintptr_t end = atomic_exchange(&domain->given_back[i].end, 0);
+
+        if (start >= end || start < from || end > to || end - start == request->length)
+            continue;
+        if (pp_real.pinpool_find(domain->pool, request->addr, request->length,
+                                 PINPOOL_EXACT | request->access, &kept) == 0)
+            pp_real.pinpool_deregister(kept);
+        else
+            pp_real.pinpool_flush(domain->pool, (void *)(start + (end - start) / 2), 1);
+    }
+}
+
+static void note_given_back(struct pp_run_domain *domain, const struct ibv_mr *mr)
+{
+    domain->given_back[1].start = domain->given_back[0].start;
+    domain->given_back[1].end = domain->given_back[0].end;
+    domain->given_back[0].start = (uintptr_t)mr->addr;
+    domain->given_back[0].end = (uintptr_t)mr->addr + mr->length;
+}
+
 static struct ibv_mr *serve(struct pp_run_domain *domain, const struct request *request)
 {
     pinpool_t *pool = is_for_a_pool(domain, request) ? pp_run_domain_pool(domain) : NULL;
 
+    if (pool && domain->owner.is_library)
+        drop_merged_regions(domain, request);
     return pool ? take_from(pool, request) : pass_through(request);
 }
 
@@ -199,7 +238,8 @@ INLINE struct ibv_mr *register_region(struct request request)
     const struct pp_run_domain *domain = pp_run_domain_of(request.pd);
     pinpool_t *pool = domain ? domain->pool : NULL;
 
-    if (PP_RARELY(!pool || !pp_run_process.plain || !is_for_a_pool(domain, &request)))
+    if (PP_RARELY(!pool || domain->owner.is_library || !pp_run_process.plain ||
+                  !is_for_a_pool(domain, &request)))
         return register_slowly(request.pd, request.addr, request.length, request.iova,
                                request.access, request.caller);
     return take_from(pool, &request);
@@ -251,8 +291,9 @@ PP_EXPORT struct ibv_mr *ibv_reg_mr_ex(struct ibv_pd *pd, struct ibv_mr_init_att
         return NULL;
     uint64_t started = time_if_reporting(), bytes = pp_bytes_pinned_by(NULL, length_in(attributes));
     struct ibv_mr *mr;
-    for (unsigned attempt = 0; !(mr = real(pd, attributes)) && may_retry(pd, bytes, attempt);)
-        attempt++;
+    for (struct pp_run_tries tries = {0};
+         !(mr = real(pd, attributes)) && may_retry(pd, bytes, &tries);)
+        continue;
     return count_other(mr, bytes, started, __builtin_return_address(0));
 }
 
@@ -265,9 +306,9 @@ PP_EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, s
         return NULL;
     uint64_t started = time_if_reporting();
     struct ibv_mr *mr;
-    for (unsigned attempt = 0;
-         !(mr = real(pd, offset, length, iova, fd, access)) && may_retry(pd, 0, attempt);)
-        attempt++;
+    for (struct pp_run_tries tries = {0};
+         !(mr = real(pd, offset, length, iova, fd, access)) && may_retry(pd, 0, &tries);)
+        continue;
     return count_other(mr, 0, started, __builtin_return_address(0));
 }
 
@@ -331,6 +372,8 @@ INLINE int release(struct ibv_mr *mr)
     pinpool_reg_t *reg = cached->reg;
     if (PP_RARELY(!reg))
         return errno = EINVAL;
+    if (PP_RARELY(cached->domain->owner.is_library))
+        note_given_back(cached->domain, mr);
     cached->reg = NULL;
     return -pp_real.pinpool_deregister(reg);
 }
