@@ -173,6 +173,22 @@ void pp_cache_progress(struct pp_cache *cache)
     pp_engine_unlock();
 }
 
+void pp_cache_charge(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    struct pp_shortage unused;
+
+    pp_engine_lock();
+    pp_limits_charge(cache->config.limits, amount, PP_DEPTH_ANY, &unused);
+    pp_engine_unlock();
+}
+
+void pp_cache_credit(struct pp_cache *cache, struct pinpool_amount amount)
+{
+    pp_engine_lock();
+    pp_limits_credit(cache->config.limits, amount);
+    pp_engine_unlock();
+}
+
 static struct pinpool_stats stats_of(const struct pp_counters *counters)
 {
     struct pinpool_stats stats = {.hits = counters->hits_of_ended_threads,

@@ -399,9 +399,9 @@ int pp_miss_charge_and_pin(struct pp_miss *miss)
 {
     struct pp_cache *cache = miss->cache;
     uint64_t forks = pp_fork_before_pin(cache);
-    int error = charge(miss);
+    int error = miss->request.is_charged ? 0 : charge(miss);
 
-    if (!error && (error = pp_miss_pin(miss)))
+    if (!error && (error = pp_miss_pin(miss)) && !miss->request.is_charged)
         pp_limits_credit(cache->config.limits, pp_entry_amount(miss->entry));
     if (error) {
         if (error == -EFAULT)
@@ -437,6 +437,8 @@ static int attempt(struct pp_miss *miss)
 
     if (PP_UNLIKELY(error))
         return error;
+    if (PP_UNLIKELY(miss->request.is_bounce_buffer))
+        return pp_miss_charge_and_pin(miss);
     /* A region that pages on demand follows a truncation by itself. */
     if (PP_LIKELY(miss->cacheable || (flags & PP_CHUNK) || pp_request_is_awaited(&miss->request)))
         watch = pp_miss_watch(miss, flags & (PINPOOL_TRUST_MAPPING | PINPOOL_ON_DEMAND));
@@ -648,7 +650,7 @@ static int acquire_locked(struct pp_miss *miss, struct pp_view *view, bool may_p
         if (!await_other_pin(&miss->request, &deadline))
             return -EAGAIN;
     }
-    bool trusted = !pp_monitor_why_not(cache->config.monitors);
+    bool trusted = miss->request.is_bounce_buffer || !pp_monitor_why_not(cache->config.monitors);
     if (cache->config.observer)
         cache->config.observer->note_miss(cache->config.owner);
     if (PP_LIKELY(miss->request.which_try != PP_SECOND_TRY)) {
@@ -690,10 +692,11 @@ PP_FLATTEN int pp_cache_acquire(struct pp_cache *cache, const struct pp_request 
     if (!pp_view_prepare(view))
         return no_memory(failure);
 
+    bool caching = cache->config.caching || request->is_bounce_buffer;
     struct pp_miss miss = {.cache = cache,
                            .request = *request,
                            .failure = failure,
-                           .cacheable = cache->config.caching && !(request->flags & NEVER_KEPT),
+                           .cacheable = caching && !(request->flags & NEVER_KEPT),
                            .last_try = request->which_try != PP_FIRST_TRY};
     PP_NO_CANCELLATION;
     pp_engine_lock();

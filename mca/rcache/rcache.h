@@ -76,6 +76,8 @@ struct pp_request {
     uint16_t tail;
     bool index_was_searched;      /* the calling thread's index has no lease for it */
     bool is_ahead;                /* of its use, so the range is sure to be asked for again */
+    bool is_bounce_buffer;        /* the library's own mapping, which needs no monitor to be kept */
+    bool is_charged;              /* the entry takes over room from pp_cache_charge() */
     uint8_t which_try;            /* an enum pp_try */
     const struct pp_claim *claim; /* at first, only for a buffer that is named by a descriptor */
 };
@@ -157,6 +159,10 @@ bool pp_cache_is_inherited(const struct pp_cache *cache);
 void pp_cache_read_stats(struct pp_cache *cache, struct pinpool_stats *stats);
 /* Does the cache's queued work on the calling thread. One load if there is none. */
 void pp_cache_progress(struct pp_cache *cache);
+/* For a caller that keeps room in the budget between one registration and the next. The amount is
+   charged whether it fits or not. */
+void pp_cache_charge(struct pp_cache *cache, struct pinpool_amount amount);
+void pp_cache_credit(struct pp_cache *cache, struct pinpool_amount amount);
 
 /* miss.c */
 

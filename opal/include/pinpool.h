@@ -13,6 +13,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,6 +28,7 @@ extern "C" {
 typedef struct pinpool pinpool_t;
 typedef struct pinpool_reg pinpool_reg_t;
 typedef struct pinpool_channel pinpool_channel_t;
+typedef struct pinpool_stream pinpool_stream_t;
 
 /* Rights. A cached registration serves a request if it has at least the rights asked for. But
    unless mpool_base_trusted_peers is set, a request with a remote right gets a registration of its
@@ -199,15 +201,23 @@ struct pinpool_completion {
     char message[1024]; /* what pinpool_last_error() would have said; empty if error is 0 */
 };
 
+/* Part of a stream's message: the caller's own memory, or a bounce buffer that stands in for it. */
+struct pinpool_piece {
+    void *addr;
+    size_t length;
+    uint64_t offset;    /* in the message */
+    pinpool_reg_t *reg; /* covers the piece; the stream releases it */
+};
+
 enum pinpool_log_level { PINPOOL_LOG_ERROR = 0, PINPOOL_LOG_WARNING = 1, PINPOOL_LOG_INFO = 2 };
 typedef void (*pinpool_log_fn)(void *context, enum pinpool_log_level level, const char *message);
 
 /* device NULL: the best pin component. params: NULL, or "name=value" strings ending in NULL. */
 PINPOOL_API int pinpool_open(const struct pinpool_device *device, const char *const *params,
                              pinpool_t **pool);
-/* Deregisters everything and frees the pool's blocks. -EBUSY: registrations are still held or a
-   channel is open, and the pool stays open. -EIO: the pool is gone, but the device refused to
-   deregister something. */
+/* Deregisters everything and frees the pool's blocks. -EBUSY: registrations are still held, or a
+   channel or a stream is open, and the pool stays open. -EIO: the pool is gone, but the device
+   refused to deregister something. */
 PINPOOL_API int pinpool_close(pinpool_t *pool);
 /* The same, but held registrations go too, and must not be used or released afterwards. */
 PINPOOL_API int pinpool_close_force(pinpool_t *pool);
@@ -230,6 +240,27 @@ PINPOOL_API int pinpool_deregister(pinpool_reg_t *reg);
 /* Releases one reference, given only its device handle. A program releases all of a pool's
    registrations this way, or none. */
 PINPOOL_API int pinpool_deregister_handle(pinpool_t *pool, void *handle);
+
+/*
+ * For a message of any size, under any limit. A stream hands it out in registered pieces, which the
+ * caller transfers. Each is pinned in place or copied, whichever is cheaper. Once a stream is open,
+ * lack of room only slows it. Calls on one stream must not overlap.
+ */
+
+/* With a right to write in flags, data comes in; otherwise it goes out. iov is copied.
+   -EAGAIN or -E2BIG: there is no room even for one page, not even in the reserve. */
+PINPOOL_API int pinpool_stream_open(pinpool_t *pool, const struct iovec *iov, size_t count,
+                                    unsigned flags, pinpool_stream_t **stream);
+/* The next piece, of at most `most` bytes, or of any length for 0. -ENODATA: all have been given.
+   -EAGAIN: a piece of this stream is out, and must be done first. */
+PINPOOL_API int pinpool_stream_next(pinpool_stream_t *stream, size_t most,
+                                    const struct pinpool_piece **piece);
+/* Ends a piece, in any order. Of an incoming piece that was bounced, only the first `moved` bytes
+   are copied out. */
+PINPOOL_API int pinpool_stream_done(pinpool_stream_t *stream, const struct pinpool_piece *piece,
+                                    size_t moved);
+/* Also ends the pieces that are out, and copies nothing. The device must be done with them. */
+PINPOOL_API int pinpool_stream_close(pinpool_stream_t *stream);
 
 /*
  * For an event loop, which must never wait. A channel has threads that pin for it, and a descriptor

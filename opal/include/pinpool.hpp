@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * C++17 owners for a pool and a registration. Both can be moved but not copied, and get() gives the
- * pointer for the C calls. A failure throws std::system_error, with the errno and the sentence of
- * pinpool_last_error(). The name "pinpool" is taken by the C struct.
+ * C++17 owners for a pool, a registration and a stream. Each can be moved but not copied, and get()
+ * gives the pointer for the C calls. A failure throws std::system_error, with the errno and the
+ * sentence of pinpool_last_error(). The name "pinpool" is taken by the C struct.
  */
 #ifndef PINPOOL_HPP
 #define PINPOOL_HPP
@@ -66,6 +66,59 @@ class registration
     std::unique_ptr<pinpool_reg_t, releaser> reg_;
 };
 
+/* An open stream, or none. Let it end before its pool, and after the transfers of its pieces. */
+class stream
+{
+  public:
+    stream() noexcept = default;
+    /* Takes over an open stream. */
+    explicit stream(pinpool_stream_t *open_stream) noexcept : stream_(open_stream)
+    {
+    }
+
+    explicit operator bool() const noexcept
+    {
+        return stream_ != nullptr;
+    }
+
+    pinpool_stream_t *get() const noexcept
+    {
+        return stream_.get();
+    }
+
+    /* Null at the end, and while a piece must be done first. So call it again after each done():
+       the message is complete once it gives null and no piece is out. */
+    [[nodiscard]] const pinpool_piece *next(std::size_t most = 0)
+    {
+        const pinpool_piece *piece = nullptr;
+        int result = pinpool_stream_next(get(), most, &piece);
+
+        if (result != -ENODATA && result != -EAGAIN)
+            check(result);
+        return piece;
+    }
+
+    void done(const pinpool_piece *piece, std::size_t moved)
+    {
+        check(pinpool_stream_done(get(), piece, moved));
+    }
+
+    void reset() noexcept
+    {
+        stream_.reset();
+    }
+
+  private:
+    struct closer {
+        void operator()(pinpool_stream_t *open_stream) const noexcept
+        {
+            pinpool_stream_close(open_stream);
+        }
+    };
+
+    std::unique_ptr<pinpool_stream_t, closer> stream_;
+};
+
 /* An open pool, or none. */
 class pool
 {
@@ -127,6 +180,15 @@ class pool
         if (result != -EAGAIN && result != -E2BIG)
             check(result);
         return registration(reg);
+    }
+
+    /* pinpool_stream_open(). */
+    [[nodiscard]] stream open_stream(const iovec *iov, std::size_t count, unsigned flags) const
+    {
+        pinpool_stream_t *opened = nullptr;
+
+        check(pinpool_stream_open(get(), iov, count, flags, &opened));
+        return stream(opened);
     }
 
     /* Closes now, and throws what the destructor would keep quiet about. After EBUSY or EEXIST the

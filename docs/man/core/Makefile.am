@@ -34,6 +34,10 @@ dist_man_MANS += \
 	%D%/pinpool_register.3 \
 	%D%/pinpool_register_dmabuf.3 \
 	%D%/pinpool_set_log_handler.3 \
+	%D%/pinpool_stream_close.3 \
+	%D%/pinpool_stream_done.3 \
+	%D%/pinpool_stream_next.3 \
+	%D%/pinpool_stream_open.3 \
 	%D%/pinpool_submit.3 \
 	%D%/pinpool_version.3
 if BUILD_pin_verbs

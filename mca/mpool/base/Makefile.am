@@ -11,12 +11,15 @@ libinternal_la_SOURCES += \
 	%D%/mirrors.c \
 	%D%/mirrors.h \
 	%D%/open.c \
+	%D%/pin_or_copy.c \
 	%D%/pool.h \
 	%D%/register.c \
 	%D%/report.c \
 	%D%/resource.c \
 	%D%/resource.h \
-	%D%/shrink.c
+	%D%/shrink.c \
+	%D%/stream.c \
+	%D%/stream.h
 if BUILD_pin_uring
 libinternal_la_SOURCES += %D%/uring.c
 endif

@@ -266,6 +266,7 @@ static int start_cache(struct pp_pool *pool, const struct pp_mca *mca)
     pool->channel_requests = pp_mca_number(mca, "mpool_base_channel_requests");
     pool->channel_threads = pp_mca_number(mca, "mpool_base_channel_threads");
     pthread_mutex_init(&pool->channels_lock, NULL);
+    pp_streams_init(&pool->streams);
     set_limits(pool, mca, &config);
     int error = pp_pool_create_allocator(pool, mca, &config);
     if (error)
@@ -363,6 +364,7 @@ static int close_pool(struct pp_pool *pool)
     int error = 0;
 
     pp_pool_stop_channels(pool);
+    pp_pool_stop_streams(pool);
     if (pool->print_stats)
         pp_pool_print_stats(pool);
     pp_cache_begin_stop(pool->cache);
@@ -397,6 +399,9 @@ int pinpool_close(pinpool_t *pool)
         return 0;
     if (pp_pool_has_channels(pp_pool_of(pool)))
         return pp_fail(-EBUSY, "cannot close the pool: a channel is still open; close that first, "
+                               "or call pinpool_close_force");
+    if (pp_pool_has_streams(pp_pool_of(pool)))
+        return pp_fail(-EBUSY, "cannot close the pool: a stream is still open; close that first, "
                                "or call pinpool_close_force");
     size_t held = pp_cache_count_held((struct pp_cache *)pool);
     if (held)

@@ -6,6 +6,7 @@
 #include "mca/budget/estimator.h"
 #include "mca/mpool/base/mirrors.h"
 #include "mca/mpool/base/resource.h"
+#include "mca/mpool/base/stream.h"
 #include "mca/rcache/hit.h"
 #include "opal/util/log.h"
 
@@ -57,6 +58,8 @@ struct pp_pool {
     uint64_t channel_threads;
     pthread_mutex_t channels_lock; /* only for the list; no other lock is taken under it */
     pinpool_channel_t *channels;
+
+    struct pp_streams streams;
 };
 
 /* A pinpool_t is the address of the cache, which lets a hit do without this struct. */

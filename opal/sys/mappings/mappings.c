@@ -107,6 +107,11 @@ bool pp_mapping_at(enum pp_mappings_method method, uintptr_t page, struct pp_map
     return true;
 }
 
+bool pp_mapping_describe(uintptr_t page, struct pp_mapping *mapping)
+{
+    return pp_query_find(pp_kept_maps_fd(), page, mapping) || pp_mapping_read(page, mapping);
+}
+
 bool pp_range_is_anonymous(uintptr_t start, uintptr_t end)
 {
     struct pp_mapping mapping;

@@ -47,6 +47,8 @@ void pp_mappings_close(void);
 bool pp_mapping_at(enum pp_mappings_method method, uintptr_t page, struct pp_mapping *mapping);
 /* The same, but slower, and with every field. */
 bool pp_mapping_read(uintptr_t page, struct pp_mapping *mapping);
+/* With every field too, and as quickly as the kernel allows. It needs no pp_mappings_open(). */
+bool pp_mapping_describe(uintptr_t page, struct pp_mapping *mapping);
 
 /* Whether all of the range is mapped shared, from one file that is no device's, in the file's
    order. If so, it gives the first of its mappings. Before Linux 6.11 this reads the maps file. */

@@ -13,6 +13,7 @@
 
 static_assert(!std::is_copy_constructible_v<pinpoolxx::pool>);
 static_assert(!std::is_copy_constructible_v<pinpoolxx::registration>);
+static_assert(!std::is_copy_constructible_v<pinpoolxx::stream>);
 static_assert(std::is_nothrow_move_assignable_v<pinpoolxx::pool>);
 static_assert(std::is_nothrow_move_assignable_v<pinpoolxx::registration>);
 static_assert(std::is_same_v<decltype(pinpool_register), decltype(pinpool_find)>);
@@ -111,6 +112,28 @@ static void failures_carry_the_errno_and_the_sentence()
                    [&] { return pool.try_pin(message, 0, 0); }));
 }
 
+static void a_stream_gives_each_byte_and_is_closed_by_its_last_owner()
+{
+    std::vector<char> large(8 * longest);
+    const iovec whole{large.data(), large.size()};
+    auto pool = open_pool();
+    auto stream = pool.open_stream(&whole, 1, PINPOOL_LOCAL_WRITE);
+
+    while (const pinpool_piece *piece = stream.next(1000)) {
+        std::memset(piece->addr, 'x', piece->length);
+        REQUIRE(throws(std::errc::invalid_argument, "cannot have moved",
+                       [&] { stream.done(piece, 1001); }));
+        stream.done(piece, piece->length);
+    }
+    REQUIRE(large == std::vector<char>(large.size(), 'x'));
+    {
+        const auto owner = std::move(stream);
+        REQUIRE(throws(std::errc::device_or_resource_busy, "a stream", [&] { pool.close(); }));
+    }
+    pool.close();
+    REQUIRE(pins == 0);
+}
+
 int main()
 {
     try {
@@ -118,6 +141,7 @@ int main()
         a_pool_is_closed_by_its_last_owner();
         a_pool_stays_open_while_a_registration_is_held();
         failures_carry_the_errno_and_the_sentence();
+        a_stream_gives_each_byte_and_is_closed_by_its_last_owner();
     } catch (const std::exception &error) {
         fail(error.what(), __LINE__);
     }

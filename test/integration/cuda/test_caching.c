@@ -43,6 +43,31 @@ TEST(an_allocation_is_registered_once_and_whole)
     assert_int_equal(warnings, 0);
 }
 
+TEST(a_stream_pins_each_allocation_and_copies_none)
+{
+    pp_cu_address first = allocate(SORT_PLAIN, GRANULE);
+    pp_cu_address second = allocate(SORT_PLAIN, GRANULE);
+    char header[] = "host";
+    const struct iovec iov[] = {
+        {header, sizeof header}, {(void *)(first + GRANULE - 100), 100}, {(void *)second, 100}};
+    const struct pinpool_piece *piece;
+    pinpool_stream_t *stream;
+
+    assert_int_equal(second, first + GRANULE);
+    open_pool(NULL);
+    assert_ok(pinpool_stream_open(pool, iov, 3, PINPOOL_LOCAL_WRITE, &stream));
+    assert_ok(pinpool_stream_next(stream, 0, &piece));
+    assert_int_equal(piece->length, sizeof header);
+    for (int i = 1; i < 3; i++) {
+        assert_ok(pinpool_stream_next(stream, 0, &piece));
+        assert_ptr_equal(piece->addr, iov[i].iov_base);
+        assert_int_equal(piece->length, 100);
+        assert_true(is_fresh(piece->reg, (pp_cu_address)piece->addr, 100));
+    }
+    assert_ok(pinpool_stream_close(stream));
+    assert_true(is_cached(first, GRANULE) && is_cached(second, GRANULE));
+}
+
 TEST(a_hit_is_one_call_of_the_driver)
 {
     pp_cu_address address = allocate(SORT_PLAIN, GRANULE);
@@ -399,6 +424,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CUDA_TEST(the_stand_in_shows_stale_bytes),
         CUDA_TEST(an_allocation_is_registered_once_and_whole),
+        CUDA_TEST(a_stream_pins_each_allocation_and_copies_none),
         CUDA_TEST(a_hit_is_one_call_of_the_driver),
         CUDA_TEST(private_memory_never_enters_the_driver),
         CUDA_TEST(an_address_that_comes_back_is_registered_again),

@@ -100,6 +100,23 @@ static void fail_to_register(void)
     require(pinpool_close_force(pool) == -EIO);
 }
 
+static void stream_and_fail_to(void)
+{
+    static struct iovec message;
+    static pinpool_stream_t *stream;
+    static const struct pinpool_piece *piece;
+
+    message = (struct iovec){program_map(4 * MIB), 4 * MIB};
+    open_fake("mpool_rdma_rcache_count_limit=1");
+    require(pinpool_stream_open(pool, &message, 1, PINPOOL_REMOTE_READ, &stream) == 0);
+    require(pinpool_stream_next(stream, 0, &piece) == 0);
+    require(pinpool_stream_done(stream, piece, 0) == 0);
+    require(pinpool_stream_open(pool, &message, 1, 0, &stream) == -EAGAIN);
+    fake.register_error = -ENOMEM;
+    require(pinpool_stream_next(stream, 0, &piece) == -ENOMEM);
+    require(pinpool_stream_close(stream) == 0 && pinpool_close(pool) == 0);
+}
+
 static void allocate(void)
 {
     void *block;
@@ -150,6 +167,7 @@ static const struct {
     SCENARIO(warn_on_stderr),
     SCENARIO(register_and_release),
     SCENARIO(fail_to_register),
+    SCENARIO(stream_and_fail_to),
     SCENARIO(allocate),
     SCENARIO(allocate_near_the_device),
     SCENARIO(ask_questions),
