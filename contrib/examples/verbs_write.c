@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The pool under an existing verbs program. Where that called ibv_reg_mr() and ibv_dereg_mr() for
- * each message, it now asks the pool; and when nothing more can be pinned, it copies through a
- * small buffer instead of failing. Try it under `ulimit -l 512`.
+ * each message, it now opens a stream at each end, and so no longer fails if a message is more than
+ * can be pinned. Try it under `ulimit -l 512`.
  *
  *     cc verbs_write.c loopback.c $(pkg-config --cflags --libs pinpool libibverbs)
  */
@@ -14,12 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BOUNCE_SIZE = 16 * 1024, LARGEST_MESSAGE = 1024 * 1024 };
+enum { LARGEST_MESSAGE = 1024 * 1024 };
 
 static struct loopback connection;
 static pinpool_t *pool;
-static char *bounce; /* one half for each end */
-static pinpool_reg_t *bounce_reg;
 
 static void check(int result)
 {
@@ -29,34 +27,44 @@ static void check(int result)
     exit(EXIT_FAILURE);
 }
 
-static int write_directly(char *to, char *from, size_t length)
+static pinpool_stream_t *open_stream(char *message, size_t length, unsigned access)
 {
-    pinpool_reg_t *source;
-    pinpool_reg_t *target;
-    int error = pinpool_verbs_register(pool, from, length, 0, &source);
+    pinpool_stream_t *stream;
 
-    if (error)
-        return error;
-    error = pinpool_verbs_register(pool, to, length, IBV_ACCESS_REMOTE_WRITE, &target);
-    if (!error) {
-        loopback_write(&connection, from, pinpool_verbs_mr(source)->lkey, to,
-                       pinpool_verbs_mr(target)->rkey, length);
-        pinpool_deregister(target); /* it stays pinned for the next message */
-    }
-    pinpool_deregister(source);
-    return error;
+    check(pinpool_stream_open(pool, &(struct iovec){message, length}, 1, access, &stream));
+    return stream;
 }
 
-static void write_by_copying(char *to, const char *from, size_t length)
+/* The two ends may cut the message differently, so each target is filled from its own sources. */
+static void fill(const struct pinpool_piece *target, pinpool_stream_t *outgoing)
 {
-    const struct ibv_mr *mr = pinpool_verbs_mr(bounce_reg);
+    for (size_t done = 0; done < target->length;) {
+        const struct pinpool_piece *source;
 
-    for (size_t done = 0; done < length; done += BOUNCE_SIZE) {
-        size_t piece = length - done < BOUNCE_SIZE ? length - done : BOUNCE_SIZE;
-        memcpy(bounce, from + done, piece);
-        loopback_write(&connection, bounce, mr->lkey, bounce + BOUNCE_SIZE, mr->rkey, piece);
-        memcpy(to + done, bounce + BOUNCE_SIZE, piece);
+        check(pinpool_stream_next(outgoing, target->length - done, &source));
+        loopback_write(&connection, source->addr, pinpool_verbs_mr(source->reg)->lkey,
+                       (char *)target->addr + done, pinpool_verbs_mr(target->reg)->rkey,
+                       source->length);
+        done += source->length;
+        check(pinpool_stream_done(outgoing, source, source->length));
     }
+}
+
+static void write_message(char *to, char *from, size_t length)
+{
+    pinpool_stream_t *outgoing = open_stream(from, length, 0);
+    pinpool_stream_t *incoming = open_stream(to, length, IBV_ACCESS_REMOTE_WRITE);
+    const struct pinpool_piece *target;
+    int error;
+
+    while ((error = pinpool_stream_next(incoming, 0, &target)) == 0) {
+        fill(target, outgoing);
+        check(pinpool_stream_done(incoming, target, target->length)); /* its key dies here */
+    }
+    if (error != -ENODATA)
+        check(error);
+    check(pinpool_stream_close(incoming));
+    check(pinpool_stream_close(outgoing));
 }
 
 static void send_message(size_t length)
@@ -68,37 +76,18 @@ static void send_message(size_t length)
         abort();
     for (size_t i = 0; i < length; i++)
         from[i] = (char)((i + length) % 251);
-
-    int error = write_directly(to, from, length);
-    if (error == -EAGAIN || error == -E2BIG)
-        write_by_copying(to, from, length);
-    else
-        check(error);
-
-    printf("%zu bytes %s: %s\n", length, error ? "copied" : "written directly",
-           memcmp(to, from, length) == 0 ? "intact" : "damaged");
+    write_message(to, from, length);
+    printf("%zu bytes: %s\n", length, memcmp(to, from, length) == 0 ? "intact" : "damaged");
     free(from); /* the pool notices, and drops what it cached */
     free(to);
 }
 
 int main(void)
 {
-    const size_t both_halves = (size_t)2 * BOUNCE_SIZE;
-    void *block;
-
     connection = loopback_open();
-    /* The only peer is this process, so a key may outlive its message. */
-    check(pinpool_verbs_open(connection.pd, (const char *[]){"mpool_base_trusted_peers=true", NULL},
-                             &pool));
-    /* The fallback gets its memory first, so that it never depends on what is left. */
-    check(pinpool_alloc(pool, both_halves, 0, &block));
-    check(pinpool_verbs_register(pool, block, both_halves, IBV_ACCESS_REMOTE_WRITE, &bounce_reg));
-    bounce = block;
-
+    check(pinpool_verbs_open(connection.pd, NULL, &pool));
     for (size_t length = 1024; length <= LARGEST_MESSAGE; length *= 4)
         send_message(length);
-
-    check(pinpool_deregister(bounce_reg));
     check(pinpool_close(pool));
     loopback_close(&connection);
     return EXIT_SUCCESS;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * blob_server PORT DEVICE...: serves ranges of blobs by RDMA, from one libevent loop that never
- * waits for a pin. It ends at SIGINT or SIGTERM.
+ * blob_server PORT DEVICE...: serves ranges of blobs by RDMA, from one libevent loop that does
+ * not wait for pins. It ends at SIGINT or SIGTERM.
  *
  * Each device has a pool and a channel. Heap blobs are registered as clients ask for them. The
- * largest blob is allocated in huge pages, once, and is a hit on every device.
+ * largest blob is allocated in huge pages, once, and is a hit on every device. A range for which
+ * there is no room goes through a stream, and only then may the loop have to wait.
  *
  *     cc blob_server.c $(pkg-config --cflags --libs pinpool libevent_core librdmacm libibverbs)
  */
@@ -18,6 +19,7 @@
 #include <pinpool/verbs.h>
 #include <rdma/rdma_verbs.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +33,7 @@ struct device {
     pinpool_t *pool;
     pinpool_channel_t *channel;
     pinpool_reg_t *inbox_reg;
+    uint64_t streams;
 };
 
 /* One request, from its receive to the end of its write. */
@@ -38,6 +41,8 @@ struct slot {
     struct client *client;
     struct blob_request *request; /* in the inbox */
     pinpool_reg_t *reg;           /* of the range, while it is being written */
+    pinpool_stream_t *stream;     /* in place of that */
+    const struct pinpool_piece *piece;
 };
 
 struct client {
@@ -69,25 +74,79 @@ static const unsigned char *first_byte(const struct blob_request *request)
     return blobs[be32toh(request->blob)] + be32toh(request->offset);
 }
 
-/* With an error there is no registration, and nothing is written. */
-static void answer(struct slot *slot, pinpool_reg_t *reg, int error)
+static bool is_last(const struct slot *slot, const struct pinpool_piece *piece)
+{
+    return piece->offset + piece->length == be32toh(slot->request->length);
+}
+
+static void release(struct slot *slot)
+{
+    if (slot->reg)
+        check(pinpool_deregister(slot->reg));
+    check(pinpool_stream_close(slot->stream));
+    slot->reg = NULL;
+    slot->stream = NULL;
+}
+
+/* The last write carries the answer. With an error there is no piece, and nothing is written. */
+static void write_piece(struct slot *slot, const struct pinpool_piece *piece, int error)
 {
     const struct blob_request *request = slot->request;
     struct ibv_sge range = {0};
     struct ibv_send_wr *refused;
     struct ibv_send_wr write = {.wr_id = (uintptr_t)slot,
                                 .sg_list = &range,
-                                .num_sge = reg != NULL,
+                                .num_sge = piece != NULL,
                                 .opcode = IBV_WR_RDMA_WRITE_WITH_IMM,
                                 .imm_data = htobe32(blob_answer(be16toh(request->tag), error)),
                                 .wr.rdma = {be64toh(request->address), be32toh(request->rkey)}};
 
-    if (reg)
-        range = (struct ibv_sge){(uintptr_t)first_byte(request), be32toh(request->length),
-                                 pinpool_verbs_mr(reg)->lkey};
-    slot->reg = reg;
+    if (piece) {
+        range = (struct ibv_sge){(uintptr_t)piece->addr, (uint32_t)piece->length,
+                                 pinpool_verbs_mr(piece->reg)->lkey};
+        write.wr.rdma.remote_addr += piece->offset;
+        if (!is_last(slot, piece))
+            write.opcode = IBV_WR_RDMA_WRITE;
+    }
     if (ibv_post_send(slot->client->id->qp, &write, &refused) != 0)
         rdma_disconnect(slot->client->id);
+}
+
+static void refuse(struct slot *slot, int error, const char *why)
+{
+    warnx("%s", why);
+    release(slot);
+    write_piece(slot, NULL, -error);
+}
+
+/* A slot has one piece out at a time, so its stream never asks it to wait. */
+static void write_next_piece(struct slot *slot)
+{
+    int error = pinpool_stream_next(slot->stream, 0, &slot->piece);
+
+    if (error)
+        refuse(slot, error, pinpool_last_error());
+    else
+        write_piece(slot, slot->piece, 0);
+}
+
+/* Goes on once the channel has registered the range, or has failed to. */
+static void answer(struct slot *slot, pinpool_reg_t *reg, int error, const char *why)
+{
+    const struct iovec range = {(void *)first_byte(slot->request), be32toh(slot->request->length)};
+    struct device *device = slot->client->device;
+
+    if (!error) {
+        slot->reg = reg;
+        write_piece(slot, &(struct pinpool_piece){range.iov_base, range.iov_len, 0, reg}, 0);
+    } else if (error != -EAGAIN && error != -E2BIG) {
+        refuse(slot, error, why);
+    } else if ((error = pinpool_stream_open(device->pool, &range, 1, 0, &slot->stream))) {
+        refuse(slot, error, pinpool_last_error());
+    } else {
+        device->streams++;
+        write_next_piece(slot);
+    }
 }
 
 static void serve(struct slot *slot, size_t received)
@@ -98,18 +157,15 @@ static void serve(struct slot *slot, size_t received)
 
     if (received != sizeof *slot->request || blob >= BLOB_COUNT || length == 0 ||
         (uint64_t)be32toh(slot->request->offset) + length > blob_sizes[blob]) {
-        answer(slot, NULL, ERANGE);
+        write_piece(slot, NULL, ERANGE);
         return;
     }
     /* The huge blob is registered already, and another ordering would need a region of its own. */
     unsigned access = blob == HUGE_BLOB ? 0 : IBV_ACCESS_RELAXED_ORDERING;
     int error = pinpool_verbs_submit(slot->client->device->channel, first_byte(slot->request),
                                      length, access, slot, &reg);
-    if (error == -EINPROGRESS)
-        return; /* on_pins() goes on */
-    if (error)
-        warnx("%s", pinpool_last_error());
-    answer(slot, reg, -error);
+    if (error != -EINPROGRESS) /* or else on_pins() goes on */
+        answer(slot, reg, error, pinpool_last_error());
 }
 
 static void on_pins(evutil_socket_t fd, short what, void *argument)
@@ -119,18 +175,9 @@ static void on_pins(evutil_socket_t fd, short what, void *argument)
 
     (void)fd, (void)what;
     while (pinpool_collect(device->channel, &done) == 0) {
-        if (done.error)
-            warnx("%s", done.message);
         if (done.context) /* a pin ahead has none */
-            answer(done.context, done.reg, -done.error);
+            answer(done.context, done.reg, done.error, done.message);
     }
-}
-
-static void release(struct slot *slot)
-{
-    if (slot->reg)
-        check(pinpool_deregister(slot->reg));
-    slot->reg = NULL;
 }
 
 static int await_request(struct slot *slot)
@@ -143,6 +190,11 @@ static void on_transfer(const struct ibv_wc *transfer)
 {
     struct slot *slot = (struct slot *)(uintptr_t)transfer->wr_id;
 
+    if (transfer->status == IBV_WC_SUCCESS && slot->stream && !is_last(slot, slot->piece)) {
+        check(pinpool_stream_done(slot->stream, slot->piece, slot->piece->length));
+        write_next_piece(slot);
+        return;
+    }
     release(slot);
     if (transfer->status == IBV_WC_SUCCESS && transfer->opcode == IBV_WC_RECV)
         serve(slot, transfer->byte_len);
@@ -194,7 +246,8 @@ static int set_up_client(struct client *client)
         rdma_create_qp(client->id, client->device->pd, &queues) != 0)
         return -1;
     for (size_t i = 0; i < SLOTS; i++) {
-        client->slots[i] = (struct slot){client, &inbox[(client - clients) * SLOTS + i], NULL};
+        client->slots[i] =
+            (struct slot){.client = client, .request = &inbox[(client - clients) * SLOTS + i]};
         if (await_request(&client->slots[i]) != 0)
             return -1;
     }
@@ -329,8 +382,9 @@ static void close_device(struct device *device)
     struct pinpool_stats stats = {.struct_size = sizeof stats};
 
     check(pinpool_get_stats(device->pool, &stats));
-    printf("%s: %" PRIu64 " hits, %" PRIu64 " misses\n",
-           ibv_get_device_name(device->pd->context->device), stats.hits, stats.misses);
+    printf("%s: %" PRIu64 " hits, %" PRIu64 " misses, %" PRIu64 " streams\n",
+           ibv_get_device_name(device->pd->context->device), stats.hits, stats.misses,
+           device->streams);
     check(pinpool_channel_close(device->channel));
     check(pinpool_deregister(device->inbox_reg));
     check(pinpool_close(device->pool));

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What the blob server and its client agree on. The client sends a request. The server answers with
- * one RDMA write into the client's buffer, whose immediate data has the request's tag and an errno.
- * All numbers are big-endian.
+ * RDMA writes into the client's buffer. The immediate data of the last has the request's tag and an
+ * errno. All numbers are big-endian.
  */
 #ifndef BLOBS_H
 #define BLOBS_H

@@ -116,8 +116,7 @@ void reserved_memory_close(void *memory, pinpool_reg_t *reg)
     munmap(memory, size);
 }
 
-/* The way out when nothing else can be registered, so it is registered before it is needed. */
-static int open_bounce_buffer(struct link *link)
+int link_open_bounce_buffer(struct link *link)
 {
     pinpool_t *pool = link->endpoint->pool;
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -134,6 +133,12 @@ static int open_bounce_buffer(struct link *link)
     } while ((error == -EAGAIN || error == -E2BIG) && pages);
     link->bounce = memory;
     return error;
+}
+
+void link_close_bounce_buffer(struct link *link)
+{
+    reserved_memory_close(link->bounce, link->bounce_reg);
+    link->bounce = NULL;
 }
 
 static int send_hello(struct link *link, struct hello hello)
@@ -183,14 +188,13 @@ int link_open(struct link *link, struct endpoint *endpoint, const struct channel
                         .carrier = endpoint->transport->carrier};
 
     *link = (struct link){.endpoint = endpoint, .channel = *channel};
-    int error = role == INITIATOR ? greet(link, own) : answer(link, own);
-    return error ? error : open_bounce_buffer(link);
+    return role == INITIATOR ? greet(link, own) : answer(link, own);
 }
 
 void link_close(struct link *link)
 {
     if (link->endpoint && link->endpoint->transport->disconnect)
         link->endpoint->transport->disconnect(link);
-    reserved_memory_close(link->bounce, link->bounce_reg);
+    link_close_bounce_buffer(link);
     *link = (struct link){0};
 }

@@ -25,6 +25,10 @@ int link_open(struct link *link, struct endpoint *endpoint, const struct channel
               enum role role);
 void link_close(struct link *link);
 
+/* For MODE_COPIED. Closing it when it is not open does nothing. */
+int link_open_bounce_buffer(struct link *link);
+void link_close_bounce_buffer(struct link *link);
+
 /* Before each attempt at something that a connection needs. False once it is time to give up. */
 bool make_room(pinpool_t *pool, unsigned refusals);
 

@@ -56,8 +56,8 @@ struct tally {
     uint64_t misses;
     uint64_t evictions;
     uint64_t invalidations;
-    uint64_t split;            /* sends and receives that went in registered pieces */
-    uint64_t bounced;          /* those that went, in part or whole, through the bounce buffer */
+    uint64_t split;            /* refused sends and receives that a stream pinned in pieces */
+    uint64_t bounced;          /* those that it copied, in part or whole */
     uint64_t reused_addresses; /* churned buffers that came back where they had been */
 };
 

@@ -73,10 +73,14 @@ static int play(struct link *link, enum role role, const struct batch *batch,
 {
     struct tally *tally = &result->tally;
     int error = buffers_provide(buffers, batch->buffers, batch->size, batch->churn);
-    struct pinpool_stats before = pool_stats(link->endpoint->pool);
 
+    if (!error && batch->mode == MODE_COPIED && !link->bounce)
+        error = link_open_bounce_buffer(link);
+    else if (batch->mode != MODE_COPIED)
+        link_close_bounce_buffer(link); /* its room is for a stream's own */
     if (error)
         return error;
+    struct pinpool_stats before = pool_stats(link->endpoint->pool);
     for (uint64_t i = 0; i < batch->rounds; i++) {
         uint64_t number = batch->first_round + i;
         uint64_t messages = batch->seed + 2 * number;

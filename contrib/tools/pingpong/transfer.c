@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The pattern to copy: register just before a transfer and release just after it, and leave the
- * keeping to the pool. A refusal is no error. Go on with less, and in the end copy through memory
- * that was registered beforehand. Never wait for room: the peer may be waiting for it too.
+ * The modes compare registering with copying, so a message is registered whole or is all copied. If
+ * the pool refuses it, a stream takes over. A program that only wants its messages moved needs
+ * nothing but move_by_stream().
  */
 #include "contrib/tools/pingpong/transfer.h"
 
@@ -11,9 +11,6 @@
 #include "opal/util/compiler.h"
 
 #include <string.h>
-
-/* Pinning and unpinning less than this at a time costs more than copying it. */
-#define SMALLEST_PIECE ((size_t)64 << 10)
 
 static int move(struct link *link, enum direction direction, const struct piece *piece)
 {
@@ -40,18 +37,30 @@ static int move_by_copying(struct link *link, enum direction direction, char *ne
     return 0;
 }
 
-/* Halves the piece until it is granted. -EAGAIN once copying would be better. */
-static int register_piece(struct link *link, unsigned flags, struct piece *piece)
+static int move_by_stream(struct link *link, enum direction direction, char *message, size_t size,
+                          unsigned flags, struct tally *tally)
 {
-    for (;;) {
-        int error =
-            pinpool_register(link->endpoint->pool, piece->start, piece->length, flags, &piece->reg);
-        if (error != -EAGAIN && error != -E2BIG)
-            return check_pool(error);
-        piece->length -= piece->length / 2;
-        if (piece->length < SMALLEST_PIECE)
-            return -EAGAIN;
+    const struct iovec whole = {message, size};
+    pinpool_stream_t *stream = NULL;
+    bool bounced = false;
+    int error = check_pool(pinpool_stream_open(link->endpoint->pool, &whole, 1, flags, &stream));
+
+    for (size_t left = size; left && !error;) {
+        const struct pinpool_piece *next;
+
+        error = check_pool(pinpool_stream_next(stream, 0, &next));
+        if (error)
+            break;
+        bounced |= next->addr != message + next->offset;
+        error = move(link, direction, &(struct piece){next->addr, next->length, next->reg, left});
+        left -= next->length;
+        if (!error)
+            error = check_pool(pinpool_stream_done(stream, next, next->length));
     }
+    pinpool_stream_close(stream);
+    tally->bounced += bounced;
+    tally->split += !bounced;
+    return error;
 }
 
 int transfer(struct link *link, enum direction direction, char *message, size_t size,
@@ -63,22 +72,12 @@ int transfer(struct link *link, enum direction direction, char *message, size_t 
 
     if (mode == MODE_COPIED)
         return move_by_copying(link, direction, message, size);
-    while (piece.message_left) {
-        piece.length = PP_MIN(piece.length, piece.message_left);
-        int error = register_piece(link, flags, &piece);
-        if (error == -EAGAIN) {
-            tally->bounced++;
-            return move_by_copying(link, direction, piece.start, piece.message_left);
-        }
-        if (error)
-            return error;
-        error = move(link, direction, &piece);
-        pinpool_deregister(piece.reg);
-        if (error)
-            return error;
-        piece.start += piece.length;
-        piece.message_left -= piece.length;
-    }
-    tally->split += piece.length < size;
-    return 0;
+    int error = pinpool_register(link->endpoint->pool, message, size, flags, &piece.reg);
+    if (error == -EAGAIN || error == -E2BIG)
+        return move_by_stream(link, direction, message, size, flags, tally);
+    if (error)
+        return check_pool(error);
+    error = move(link, direction, &piece);
+    pinpool_deregister(piece.reg);
+    return error;
 }

@@ -23,7 +23,7 @@ struct link {
     struct endpoint *endpoint;
     struct channel channel;
     struct verbs_link *verbs; /* for RDMA */
-    char *bounce;
+    char *bounce;             /* for MODE_COPIED */
     size_t bounce_size;
     pinpool_reg_t *bounce_reg;
 };

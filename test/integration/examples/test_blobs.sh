@@ -21,6 +21,13 @@ is_listening() {
     [[ -n $port ]] || ! kill -0 "$server" 2>/dev/null
 }
 
+start_server() {
+    : >"$scratch/server"
+    prlimit --memlock=unlimited "$examples/blob_server" 0 "$@" >"$scratch/server" 2>&1 &
+    server=$!
+    eventually is_listening
+}
+
 lies_in_huge_pages() {
     cat "$scratch/server"
     (($(awk '$1 == "HugetlbPages:" { print $2 }' "/proc/$server/status") >= 4096))
@@ -51,8 +58,13 @@ serves_both_devices_at_once() {
 # Closing a pool fails if a registration is still held, and so then does the server.
 ended_cleanly() {
     cat "$scratch/server"
-    (($1 == 0 && $(grep -cE '^rxe[01]: [1-9][0-9]* hits, [1-9][0-9]* misses$' "$scratch/server") == 2)) &&
+    (($1 == 0 && $(grep -cE '^rxe[01]: [1-9][0-9]* hits, [1-9][0-9]* misses, 0 streams$' "$scratch/server") == 2)) &&
         ! grep -E '^(blob_server|pinpool):' "$scratch/server"
+}
+
+ended_after_streams() {
+    cat "$scratch/server"
+    (($1 == 0)) && grep -qE '^rxe0: .* [1-9][0-9]* streams$' "$scratch/server"
 }
 
 if [[ -z ${PINPOOL_TEST_GUEST-} || ! -x $examples/blob_server ]]; then
@@ -60,10 +72,7 @@ if [[ -z ${PINPOOL_TEST_GUEST-} || ! -x $examples/blob_server ]]; then
     finish
 fi
 sysctl -qw vm.nr_hugepages=$huge_pages
-: >"$scratch/server"
-prlimit --memlock=unlimited "$examples/blob_server" 0 rxe0 rxe1 >"$scratch/server" 2>&1 &
-server=$!
-eventually is_listening
+start_server rxe0 rxe1
 
 check "the largest blob lies in huge pages" lies_in_huge_pages
 check "the server outlives a client that is killed" outlives_a_killed_client
@@ -72,4 +81,11 @@ kill -TERM "$server"
 wait "$server"
 check "the server had hits and misses on both, and ends cleanly" ended_cleanly $?
 sysctl -qw vm.nr_hugepages=0
+
+# The largest blob takes nearly all of this, but for the reserve.
+PINPOOL_MCA_mpool_base_max_registered=4100k start_server rxe0
+check "every byte arrives from a server that has no room" reads_all 192.0.2.1 rxe0
+kill -TERM "$server"
+wait "$server"
+check "it used streams, and ends cleanly" ended_after_streams $?
 finish

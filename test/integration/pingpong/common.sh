@@ -105,15 +105,16 @@ churn_fails_without_invalidation() {
     says 'bytes were wrong'
 }
 
-splits_8m_under_8m() {
+# Whether a stream pins or copies depends on what each costs on this machine.
+streams_8m_under_8m() {
     passes --mca pin "$1" --size 8m --iterations 1 --mode cached
-    holds '.rows[0].cached.split == 4'
+    holds '.rows[0].cached | .split + .bounced == 4'
 }
 
 bounces_1m_under_64k() {
     memlock=$((64 * KIB))
-    passes --mca pin "$1" --size 1m --iterations 1 --mode cached
-    holds '.rows[0].cached.bounced == 4'
+    passes --mca pin "$1" --size 1m --iterations 1
+    holds '.rows[0].cached.bounced == 4 and (.rows[0].uncached | .split + .bounced == 4)'
 }
 
 late_peers_meet_a_full_cache() {
@@ -135,7 +136,7 @@ one_side_is_refused() {
     passes --connect "${2:-127.0.0.1}" --port "$port" --mca pin "$1" --mca mpool rdma \
         --size 300001 --iterations 2 --mode cached
     ends_with 0 "$listener"
-    holds '.rows[0].cached | .split == 4 and .bounced == 0'
+    holds '.rows[0].cached | .split + .bounced == 4'
     says '"verified_bytes": 900003,' "$scratch/listener.out"
 }
 

@@ -57,7 +57,7 @@ export PINPOOL_MCA_mpi_leave_pinned=true # or mlock would keep nothing
 for pin in uring mlock; do
     check "$pin: 24 buffers of 1 MiB under 8 MiB" evicts_and_stays_right $pin
     check "$pin: churn" churn_passes $pin
-    check "$pin: 8 MiB under 8 MiB" splits_8m_under_8m $pin
+    check "$pin: 8 MiB under 8 MiB" streams_8m_under_8m $pin
     check "$pin: 1 MiB under 64 KiB" bounces_1m_under_64k $pin
     check "$pin: late peers" late_peers_meet_a_full_cache $pin
     check "$pin: over TCP, with one side refused" one_side_is_refused $pin
