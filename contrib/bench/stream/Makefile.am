@@ -1,0 +1,4 @@
+check_PROGRAMS += %D%/stream
+%C%_stream_LDADD = libpinpool.la
+%C%_stream_LDFLAGS = -no-install
+bench-programs: %D%/stream
