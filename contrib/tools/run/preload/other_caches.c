@@ -5,7 +5,8 @@
  * launcher are known; and a program without these libraries pays for nothing.
  *
  * What such a cache then evicts, it would have kept without us. So keeping it beneath exposes no
- * key that the job did not already expose. But UCX also deregisters in order to revoke a key.
+ * key that the job did not already expose. But a library may have no cache, and UCX also
+ * deregisters in order to revoke a key.
  */
 #include "contrib/tools/run/preload/other_caches.h"
 
