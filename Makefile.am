@@ -23,7 +23,20 @@ libpinpool_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/confi
 	-Wl,-z,nodelete -Wl,-z,now -Wl,-Bsymbolic-functions
 EXTRA_libpinpool_la_DEPENDENCIES = config/libpinpool.map
 
+# Installed files name each other by relative paths, so that the tree can be moved. Under /usr they
+# need not, and distributions forbid a run path. $(call path_from,FOLDER,PATH) gives such a path.
+path_from = $(shell realpath -ms --relative-to='$(1)' '$(2)')
+MOVABLE = $(filter-out /usr,$(prefix))
+# $(call run_path_from,FOLDER): linker flags by which a file that is installed there finds libpinpool.
+run_path_from = $(if $(MOVABLE),-Xlinker -rpath='$$ORIGIN/$(call path_from,$(1),$(libdir))')
+
 pkgconfig_DATA = pinpool.pc
+PC_PREFIX = $(if $(MOVABLE),$${pcfiledir}/$(call path_from,$(pkgconfigdir),$(prefix)),$(prefix))
+pinpool.pc: config/pinpool.pc.in Makefile
+	$(AM_V_GEN)sed -e 's|[@]PREFIX@|$(PC_PREFIX)|' -e 's|[@]VERSION@|$(VERSION)|' \
+		-e 's|[@]LIBDIR_FROM_PREFIX@|$(call path_from,$(prefix),$(libdir))|' \
+		-e 's|[@]INCLUDEDIR_FROM_PREFIX@|$(call path_from,$(prefix),$(includedir))|' $< >$@
+
 include_HEADERS =
 pkginclude_HEADERS =
 bin_PROGRAMS =
@@ -32,12 +45,13 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 dist_doc_DATA =
-CLEANFILES =
-EXTRA_DIST = autogen.sh config/libpinpool.map LICENSE README.md \
+CLEANFILES = pinpool.pc
+EXTRA_DIST = autogen.sh config/libpinpool.map config/pinpool.pc.in LICENSE README.md \
 	.ci/run .clang-format .clang-tidy .shellcheckrc \
 	contrib/quickstart debian/changelog debian/control debian/copyright debian/rules \
 	debian/source/format debian/libpinpool1.install debian/libpinpool-dev.examples \
-	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install
+	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install \
+	debian/pinpool-openmpi.postinst debian/pinpool-openmpi.prerm
 
 # cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;
 # GUEST_TESTS run in that guest for the sake of its kernel, or to be root on a throwaway machine.

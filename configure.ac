@@ -56,7 +56,7 @@ m4_include([config/folders.m4])
 
 AC_DEFINE_UNQUOTED([PP_BUILT_COMPONENTS(X)], [$pp_components], [The components in the library.])
 AC_DEFINE_UNQUOTED([PP_LEFT_OUT_COMPONENTS(X)], [$pp_left_out], [The others, each with why.])
-AC_CONFIG_FILES([Makefile pinpool.pc:config/pinpool.pc.in])
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AS_ECHO(["
 pinpool $PACKAGE_VERSION will be installed in $prefix

@@ -6,8 +6,7 @@ EXTRA_DIST += %D%/pinpool-config.cmake.in %D%/pinpool-config-version.cmake.in
 
 %D%/pinpool-config.cmake: %D%/pinpool-config.cmake.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) %D% && \
-		path=$$(realpath -ms --relative-to='$(libdir)' '$(includedir)') && \
-		sed "s|[@]INCLUDEDIR_FROM_LIBDIR@|$$path|" $< >$@
+		sed 's|[@]INCLUDEDIR_FROM_LIBDIR@|$(call path_from,$(libdir),$(includedir))|' $< >$@
 
 %D%/pinpool-config-version.cmake: %D%/pinpool-config-version.cmake.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) %D% && \

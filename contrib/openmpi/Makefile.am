@@ -9,7 +9,9 @@ OPENMPI_PLUGIN_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 # nodelete: Open MPI calls the allocator and the cache after it has unloaded their file.
 # auxiliary is a dependency that may be missing. Python loads Open MPI privately, so we must name its
 # library; but another release must still be able to load us, so that we can decline.
-OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,--auxiliary=$(OPAL_SONAME)
+# Every job loads us, so we must find libpinpool even if nobody has run ldconfig.
+OPENMPI_PLUGIN_LDFLAGS = -module -avoid-version -Wl,-z,nodelete -Wl,--auxiliary=$(OPAL_SONAME) \
+	$(if $(MOVABLE),-Xlinker -rpath=$(libdir)) $(call run_path_from,$(openmpidir))
 OPENMPI_PLUGIN_LIBS = %D%/libadapter.la contrib/caps/libcaps.la libpinpool.la -ldl
 
 noinst_LTLIBRARIES += %D%/libadapter.la
@@ -45,4 +47,15 @@ noinst_SCRIPTS = $(OPENMPI_UNINSTALLED)
 CLEANFILES += $(OPENMPI_UNINSTALLED)
 $(OPENMPI_UNINSTALLED): $(openmpi_LTLIBRARIES)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && ln -sf ../.libs/$(@F) $@ && touch $@
+
+if DEBIAN_OPENMPI5
+dist_pkglibexec_SCRIPTS = %D%/divert-pmix-params
+if PLUGIN_IN_OPENMPI
+# Under DESTDIR, this is left to the scripts of the package that is being made.
+install-data-local:
+	test -n '$(DESTDIR)' || $(srcdir)/%D%/divert-pmix-params add
+uninstall-local:
+	test -n '$(DESTDIR)' || $(srcdir)/%D%/divert-pmix-params remove
+endif
+endif
 endif

@@ -2,10 +2,9 @@
 AC_ARG_WITH([openmpi], [AS_HELP_STRING([--with-openmpi@<:@=PREFIX@:>@],
     [build the plug-in for this Open MPI (default: the one that pkg-config finds, if any)])])
 AC_ARG_WITH([openmpi-plugindir], [AS_HELP_STRING([--with-openmpi-plugindir=DIR],
-    [where to install that plug-in (default: LIBDIR/pinpool/openmpi)])],
-    [AS_CASE([$withval], [/*], [], [AC_MSG_ERROR([--with-openmpi-plugindir needs a full path])])],
-    [with_openmpi_plugindir='${pkglibdir}/openmpi'])
-AC_SUBST([openmpidir], [$with_openmpi_plugindir])
+    [where to install that plug-in (default: among Open MPI's own if PREFIX is /usr or /usr/local,
+     or holds Open MPI; otherwise LIBDIR/pinpool/openmpi)])],
+    [AS_CASE([$withval], [/*], [], [AC_MSG_ERROR([--with-openmpi-plugindir needs a full path])])])
 
 # pp_openmpi_config_of MODULE OPTION
 pp_openmpi_config_of() {
@@ -52,17 +51,37 @@ pp_find_openmpi() {
     CPPFLAGS=$pp_saved_cppflags LIBS=$pp_saved_libs
 }
 
+# Sets openmpidir, where the plug-in goes, and pp_openmpi_own, the folder that Open MPI searches.
+# An installation in a private prefix writes nothing outside it.
+pp_place_plugin() {
+    pp_openmpi_prefix=$(pp_openmpi_config_of ompi-c --variable=exec_prefix)
+    pp_openmpi_own=$("$pp_openmpi_prefix/bin/ompi_info" --parsable --path pkglibdir \
+        2>&AS_MESSAGE_LOG_FD | sed -n 's/^path:pkglibdir://p')
+    AS_CASE([$prefix:$pp_openmpi_own],
+        [NONE:/* | /usr:/* | /usr/local:/* | "$prefix:$prefix"/*], [openmpidir=$pp_openmpi_own],
+        [openmpidir='${pkglibdir}/openmpi'])
+    openmpidir=${with_openmpi_plugindir:-$openmpidir}
+}
+
 AC_MSG_CHECKING([for Open MPI and its internal headers])
 pp_openmpi_lack=
 pp_find_openmpi
-AS_IF([test -z "$pp_openmpi_lack"],
-    [pp_openmpi_finding="yes (for $pp_openmpi_version)"],
-    [pp_openmpi_finding="no ($pp_openmpi_lack)"])
-AC_MSG_RESULT([$pp_openmpi_finding])
-AS_IF([test -n "$pp_openmpi_lack" && test "${with_openmpi:-no}" != no],
-    [AC_MSG_ERROR([--with-openmpi: $pp_openmpi_lack])])
-PP_SUMMARY([Open MPI plug-in], [$pp_openmpi_finding])
+AC_MSG_RESULT([${pp_openmpi_lack:-yes}])
+AS_IF([test -z "$pp_openmpi_lack"], [
+    pp_place_plugin
+    PP_SUMMARY([Open MPI plug-in], [yes (for $pp_openmpi_version)])
+    AS_IF([test "$openmpidir" = "$pp_openmpi_own"],
+        [PP_SUMMARY([], [It goes in Open MPI's own folder, $openmpidir.])],
+        [PP_SUMMARY([], [Open MPI will not find it by itself: see docs/openmpi.md, or use pinpool-run.])])],
+    [test "${with_openmpi:-no}" != no],
+    [AC_MSG_ERROR([--with-openmpi: $pp_openmpi_lack. Without the plug-in, MPI jobs can use pinpool-run.])],
+    [PP_SUMMARY([Open MPI plug-in], [no ($pp_openmpi_lack)])
+     PP_SUMMARY([], [MPI jobs can use pinpool-run instead: see docs/run.md.])])
 AM_CONDITIONAL([HAVE_OPENMPI], [test -z "$pp_openmpi_lack"])
+AM_CONDITIONAL([PLUGIN_IN_OPENMPI], [test "$openmpidir" = "$pp_openmpi_own"])
+AM_CONDITIONAL([DEBIAN_OPENMPI5],
+    [test -f /etc/debian_version && test "$pp_openmpi_prefix:${pp_openmpi_version%%.*}" = /usr:5])
+AC_SUBST([openmpidir])
 AC_SUBST([OPENMPI_CFLAGS])
 AC_SUBST([OPENMPI_LIBS])
 AC_SUBST([OPAL_LIBS])

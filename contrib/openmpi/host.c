@@ -2,20 +2,35 @@
 /* The Open MPI that loaded the plug-in: which it is, and its name for us. */
 #include "contrib/openmpi/plugin.h"
 
-#include <opal/mca/installdirs/base/base.h>
+#include <opal/mca/base/mca_base_var.h>
 #include <opal/util/proc.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 static char who[128];
 
-/* The loader compares no versions. A component that is always compiled in carries the host's. */
+/* The component that has loaded us, dl dlopen, has the host's version. -1 if it does not tell. */
+static int host_version(const char *part)
+{
+    const int *value = NULL;
+    int index = mca_base_var_find(NULL, "dl", "dlopen", part);
+
+    if (index < 0 || mca_base_var_get_value(index, &value, NULL, NULL) != OPAL_SUCCESS || !value)
+        return -1;
+    return *value;
+}
+
+/* The loader compares no versions. Another series may lay out any struct differently, so until the
+   version is known to match, only functions are used. */
 bool pp_ompi_host_matches(char *reason, size_t size)
 {
-    const mca_base_component_t *own =
-        opal_installdirs_base_framework.framework_static_components[0];
-    int major = own->mca_component_major_version, minor = own->mca_component_minor_version;
+    int major = host_version("major_version"), minor = host_version("minor_version");
 
+    if (major < 0 || minor < 0) {
+        snprintf(reason, size, "it was built for Open MPI %d.%d, and this one's version is unknown",
+                 OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION);
+        return false;
+    }
     if (major != OPAL_MAJOR_VERSION || minor != OPAL_MINOR_VERSION) {
         snprintf(reason, size, "it was built for Open MPI %d.%d, and this is %d.%d",
                  OPAL_MAJOR_VERSION, OPAL_MINOR_VERSION, major, minor);

@@ -7,7 +7,6 @@
 
 #include <dlfcn.h>
 #include <opal/mca/base/mca_base_var.h>
-#include <opal/mca/mpool/base/base.h>
 #include <opal/runtime/opal_progress.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,15 +40,6 @@ static enum pp_ompi_wish wish_in(const char *selection, const char *component)
     return list_has(selection, component) ? PP_OMPI_NAMED : PP_OMPI_EXCLUDED;
 }
 
-/* Where both pools are named, grdma has the higher priority, as in the library. */
-bool pp_ompi_selected(void)
-{
-    const char *selection = opal_mpool_base_framework.framework_selection;
-    const char *best = wish_in(selection, "grdma") == PP_OMPI_NAMED ? "grdma" : "rdma";
-
-    return strcmp(best, PP_OMPI_NAME) == 0 && wish_in(selection, best) == PP_OMPI_NAMED;
-}
-
 /* Open MPI reads its files and the environment for a variable only as that is registered. So it is
    registered here for a moment, as its framework will register it later. */
 enum pp_ompi_wish pp_ompi_wish_for(const char *framework, const char *component)
@@ -68,6 +58,15 @@ enum pp_ompi_wish pp_ompi_wish_for(const char *framework, const char *component)
     if (index >= 0)
         mca_base_var_deregister(index);
     return wish;
+}
+
+/* Where both pools are named, grdma has the higher priority, as in the library. This runs in any
+   release of Open MPI, so it reads none of the host's structs. */
+bool pp_ompi_selected(void)
+{
+    const char *best = pp_ompi_wish_for("mpool", "grdma") == PP_OMPI_NAMED ? "grdma" : "rdma";
+
+    return strcmp(best, PP_OMPI_NAME) == 0 && pp_ompi_wish_for("mpool", best) == PP_OMPI_NAMED;
 }
 
 /* The plug-in is not linked with libmpi, and Python loads that privately. */

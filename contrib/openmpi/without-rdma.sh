@@ -4,8 +4,10 @@
 
 # use_uninstalled_plugin BUILDDIR EMPTY_DIRECTORY: the directory becomes $HOME.
 use_uninstalled_plugin() {
-    # Debian 13's PMIx has a file that sets a component path, which mpirun then imposes on Open MPI.
-    export HOME=$2 PMIX_MCA_mca_base_param_files=none
+    # The user's folder comes first, in case pinpool is installed too. Unless PMIx has a path of its
+    # own, mpirun 5 gives it this one, and it complains.
+    export HOME=$2 OMPI_MCA_mca_base_component_path=USER_DEFAULT:SYSTEM_DEFAULT
+    export PMIX_MCA_mca_base_component_path=
     mkdir -p "$HOME/.openmpi/components" &&
         ln -s "$1"/contrib/openmpi/components/*.so "$HOME/.openmpi/components"
 }

@@ -21,6 +21,7 @@ bin_PROGRAMS += %D%/pinpool-pingpong
 	%D%/transport.h %D%/transport_socket.c \
 	%D%/wait.c %D%/wait.h
 %C%_pinpool_pingpong_CPPFLAGS = $(AM_CPPFLAGS) $(LIBEVENT_CFLAGS)
+%C%_pinpool_pingpong_LDFLAGS = $(call run_path_from,$(bindir))
 %C%_pinpool_pingpong_LDADD = libpinpool.la $(LIBEVENT_LIBS)
 
 if HAVE_JANSSON

@@ -20,7 +20,9 @@ if [[ -z ${PINPOOL_TEST_GUEST-} || ! -e $builddir/contrib/openmpi/components || 
 fi
 eval "$(commands_under "Trying it on Soft-RoCE" export)"
 
-export HOME=$scratch/home TMPDIR=$scratch/home PMIX_MCA_mca_base_param_files=none
+export HOME=$scratch/home TMPDIR=$scratch/home
+# As in use_uninstalled_plugin, of contrib/openmpi/without-rdma.sh.
+export OMPI_MCA_mca_base_component_path=USER_DEFAULT:SYSTEM_DEFAULT PMIX_MCA_mca_base_component_path=
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_opal_common_ucx_progress_iterations=1
 # These only spare the emulator work: backtraces, and components that the jobs do not use.
 export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal='' OMPI_MCA_btl=self OMPI_MCA_osc=sm

@@ -424,17 +424,26 @@ TEST(nothing_changes_unless_it_is_named)
     assert_ptr_equal(mca_mpool_base_module_lookup(NULL), mca_mpool_base_default_module);
 }
 
+static int major_version_variable(void)
+{
+    return mca_base_var_find(NULL, "dl", "dlopen", "major_version");
+}
+
+/* A stand-in for a later series, in which the plug-in must not follow this pointer: Open MPI 6
+   gives it another type. */
 TEST(another_release_is_declined)
 {
     const mca_base_component_t **real = opal_installdirs_base_framework.framework_static_components;
-    const mca_base_component_t later = {.mca_component_major_version = 9};
+    int *major;
 
-    opal_installdirs_base_framework.framework_static_components =
-        (const mca_base_component_t *[]){&later, NULL};
+    assert_ok(mca_base_var_get_value(major_version_variable(), &major, NULL, NULL));
+    *major = 9;
+    opal_installdirs_base_framework.framework_static_components = NULL;
     capture_stderr();
     host_select("rdma");
     opal_installdirs_base_framework.framework_static_components = real;
-    assert_contains(captured_stderr(), "and this is 9.0");
+    *major = OPAL_MAJOR_VERSION;
+    assert_contains(captured_stderr(), "and this is 9.");
     assert_true(stock_cache_serves());
 }
 
@@ -445,6 +454,16 @@ TEST(another_layout_is_declined)
     host_select("grdma");
     mca_rcache_base_registration_t_class.cls_sizeof -= 8;
     assert_contains(captured_stderr(), "configured differently");
+    assert_true(stock_cache_serves());
+}
+
+/* The last test, since the version cannot be put back. */
+TEST(a_release_of_unknown_version_is_declined)
+{
+    assert_ok(mca_base_var_deregister(major_version_variable()));
+    capture_stderr();
+    host_select("rdma");
+    assert_contains(captured_stderr(), "version is unknown");
     assert_true(stock_cache_serves());
 }
 
@@ -473,6 +492,7 @@ int main(void)
         cmocka_unit_test_teardown(nothing_changes_unless_it_is_named, host_deselect),
         cmocka_unit_test_teardown(another_release_is_declined, host_deselect),
         cmocka_unit_test_teardown(another_layout_is_declined, host_deselect),
+        cmocka_unit_test_teardown(a_release_of_unknown_version_is_declined, host_deselect),
     };
     return cmocka_run_group_tests(tests, host_start, host_stop);
 }
