@@ -15,6 +15,7 @@ noinst_LTLIBRARIES += %D%/libdoctor.la
 	%D%/limits_line.c %D%/limits_line.h \
 	%D%/memlock.c %D%/origin.c %D%/origin.h %D%/origin_batch.c %D%/origin_container.c \
 	%D%/origin_daemon.c %D%/origin_login.c %D%/origin_systemd.c \
+	%D%/openmpi.c %D%/openmpi.h \
 	%D%/processes.c %D%/processes.h \
 	%D%/record.c %D%/record.h \
 	%D%/startup.c %D%/startup.h \

@@ -5,6 +5,7 @@
 #include "contrib/tools/doctor/ceilings.h"
 #include "contrib/tools/doctor/counters.h"
 #include "contrib/tools/doctor/devices.h"
+#include "contrib/tools/doctor/openmpi.h"
 #include "contrib/tools/doctor/origin.h"
 #include "contrib/tools/doctor/processes.h"
 #include "mca/mpool/base/live_format.h"
@@ -65,6 +66,7 @@ bool diagnose(struct exam *exam, pid_t pid)
     examine_neighbours(exam);
     if (exam->is_of_caller)
         run_trials(exam);
+    examine_openmpi(exam);
     return true;
 }
 

@@ -3,9 +3,12 @@
 #include "contrib/tools/doctor/ceilings.h"
 #include "contrib/tools/doctor/config.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define MAX_OPTIONS 32
+#define WHEN_IT_COUNTS \
+    "counts only once the module is loaded again, from a rebuilt initramfs if it is in there"
 
 /* To modprobe and the kernel, "-" and "_" are the same. */
 static const char *sysfs_name(struct exam *exam, struct pp_span word)
@@ -33,22 +36,44 @@ static bool table_is_blamed(const struct exam *exam)
     return false;
 }
 
-/* The first of the options that a loaded module does not show, or NULL. */
-static const char *missing_option(struct exam *exam, const char *module, struct pp_span options)
+/* Why the loaded module lacks that option, or NULL if it has it. */
+static const char *why_not_taken(struct exam *exam, const char *module, const char *name,
+                                 struct pp_span value)
+{
+    const char *path = exam_text(exam, "/sys/module/%s/parameters/%s", module, name);
+    uint64_t wanted, shown;
+
+    if (!exam_exists(exam, path))
+        return exam_text(exam,
+                         "probably has no effect: the loaded %s shows no parameter %s. If it has "
+                         "none, the kernel's log says \"unknown parameter\"",
+                         module, name);
+    /* Only these are compared, because a driver may round other values as it takes them. */
+    if (pp_span_lists(pp_span_of("log_num_mtt,log_mtts_per_seg"), ',', name) &&
+        pp_span_number(value, 10, &wanted) &&
+        pp_root_read_number(&exam->root, &shown, "%s", path) == 0 && shown != wanted)
+        return exam_text(exam,
+                         "is not in force: the loaded %s has %s=%" PRIu64
+                         ". Unless a later line overrides it, it " WHEN_IT_COUNTS,
+                         module, name, shown);
+    return NULL;
+}
+
+/* The same for the first such option of a line. NULL also if the module is not loaded. */
+static const char *why_any_not_taken(struct exam *exam, const char *module, struct pp_span options)
 {
     struct pp_span option, key;
+    const char *why = NULL;
 
     if (!drives_a_device(exam, module) &&
         !exam_exists(exam, exam_text(exam, "/sys/module/%s", module)))
         return NULL;
-    for (int i = 0; i < MAX_OPTIONS && pp_span_word(&options, &option); i++) {
+    for (int i = 0; !why && i < MAX_OPTIONS && pp_span_word(&options, &option); i++) {
         (void)pp_span_cut(&option, '=', &key);
-        const char *name = sysfs_name(exam, key);
-        if (!pp_span_is(key, "\\") &&
-            !exam_exists(exam, exam_text(exam, "/sys/module/%s/parameters/%s", module, name)))
-            return name;
+        if (!pp_span_is(key, "\\"))
+            why = why_not_taken(exam, module, sysfs_name(exam, key), option);
     }
-    return NULL;
+    return why;
 }
 
 static void read_line(const struct config_line *line, __attribute__((unused)) void *context)
@@ -64,16 +89,11 @@ static void read_line(const struct config_line *line, __attribute__((unused)) vo
         !mentions(options, "mtt"))
         return;
     struct place place = config_keep(line, text);
-    const char *missing = missing_option(exam, module, options);
-    if (missing)
-        exam_remark(exam, &place, NULL,
-                    "probably has no effect: the loaded %s shows no parameter %s. If it has none, "
-                    "the kernel's log says \"unknown parameter\"",
-                    module, missing);
+    const char *why = why_any_not_taken(exam, module, options);
+    if (why)
+        exam_remark(exam, &place, NULL, "%s", why);
     else if (mentions(options, "num_mtt") && table_is_blamed(exam))
-        exam_remark(exam, &place, NULL,
-                    "is too small, or not in force: it counts only once the module is loaded "
-                    "again, from a rebuilt initramfs if it is in there");
+        exam_remark(exam, &place, NULL, "is too small, or not in force: it " WHEN_IT_COUNTS);
 }
 
 void examine_module_options(struct exam *exam)

@@ -1,4 +1,5 @@
-%C%_host_ = %D%/origins.sh %D%/ceilings.sh %D%/enough.sh %D%/files.sh %D%/odd_input.sh %D%/live.sh
+%C%_host_ = %D%/origins.sh %D%/ceilings.sh %D%/enough.sh %D%/files.sh %D%/odd_input.sh %D%/live.sh \
+	%D%/openmpi.sh
 EXTRA_DIST += $(%C%_host_) %D%/guest.sh %D%/common.sh %D%/packages.txt
 
 if HAVE_JANSSON

@@ -40,6 +40,19 @@ test_a_table_that_was_raised_but_not_reloaded() {
     says /etc/modprobe.d/mlx4.conf:1 'not in force'
 }
 
+test_a_table_size_that_the_module_has_not_taken() {
+    healthy
+    put /sys/class/infiniband/mlx4_0/device/uevent DRIVER=mlx4_core
+    put /sys/module/mlx4_core/parameters/log_num_mtt 0
+    put /sys/module/mlx4_core/parameters/log_mtts_per_seg 3
+    put /etc/modprobe.d/mlx4.conf 'options mlx4_core log_mtts_per_seg=3 log_num_mtt=24'
+    examine 0
+    says /etc/modprobe.d/mlx4.conf:1 'is not in force: the loaded mlx4_core has log_num_mtt=0' initramfs
+    put /sys/module/mlx4_core/parameters/log_num_mtt 24
+    examine 0
+    lacks mlx4.conf
+}
+
 test_a_missing_table_parameter_is_unknown() {
     healthy
     put /sys/class/infiniband/mlx4_0/device/uevent DRIVER=mlx4_core
