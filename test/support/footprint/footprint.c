@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 10
@@ -92,7 +93,7 @@ static uint64_t count_entries(const char *path, const char *part, uint64_t *byte
     uint64_t count = 0;
     int fd = open_or_abort(path);
 
-    for (ssize_t length; (length = getdents64(fd, entries, sizeof entries)) > 0;) {
+    for (ssize_t length; (length = syscall(SYS_getdents64, fd, entries, sizeof entries)) > 0;) {
         const struct dirent64 *entry;
         for (ssize_t at = 0; at < length; at += entry->d_reclen) {
             struct stat file;
