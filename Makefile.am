@@ -52,7 +52,7 @@ EXTRA_DIST = autogen.sh config/libpinpool.map config/pinpool.pc.in LICENSE READM
 	debian/source/format debian/libpinpool1.install debian/libpinpool-dev.examples \
 	debian/libpinpool-dev.install debian/pinpool-openmpi.install debian/pinpool-tools.install \
 	debian/pinpool-openmpi.postinst debian/pinpool-openmpi.prerm \
-	rpm/pinpool.spec rpm/pinpool.rpmlintrc
+	rpm/pinpool.spec rpm/rpmlint.toml
 
 # cmocka programs and TAP scripts. VERBS_TESTS need an RDMA device, real or in the Soft-RoCE guest;
 # GUEST_TESTS run in that guest for the sake of its kernel, or to be root on a throwaway machine.

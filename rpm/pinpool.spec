@@ -32,7 +32,6 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc
 BuildRequires:  hwloc-devel
 BuildRequires:  jansson-devel
-BuildRequires:  libcmocka-devel
 BuildRequires:  libevent-devel
 BuildRequires:  make
 BuildRequires:  ncurses-devel
@@ -100,8 +99,13 @@ find %{buildroot} \( -name '*.la' -o -name divert-pmix-params \) -delete
 find %{buildroot} -name 'mca_mpool_*.so' -printf '/%%P\n' >openmpi.files
 
 %check
-# The other tests need an RDMA device, or would download a kernel.
-%make_build check WHERE=host
+# The hooks on this glibc, and a verified transfer. The whole suite needs glibc 2.34 and more.
+%global monitor_tests test/integration/monitor
+%ifarch x86_64 aarch64
+%make_build %{monitor_tests}/{hooks_alone,inline_calls.la,storage.la}
+MONITOR_MODULES=$PWD/%{monitor_tests}/.libs %{monitor_tests}/hooks_alone
+%endif
+contrib/tools/pingpong/pinpool-pingpong --size 4k --iterations 20
 
 %files
 %license LICENSE

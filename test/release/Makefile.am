@@ -1,1 +1,1 @@
-EXTRA_DIST += %D%/run %D%/enter-root %D%/installed %D%/in-fresh-root %D%/on-rhel8
+EXTRA_DIST += %D%/run %D%/enter-root %D%/installed %D%/in-fresh-root %D%/system-wide %D%/on-rhel8
