@@ -17,9 +17,6 @@ fi
 
 state=/run/cluster
 
-# The doctor wants to know the user of a job, and Slurm insists on it.
-user=nobody
-
 # write_slurm_conf [LINE...]
 write_slurm_conf() {
     cat - <(printf '%s\n' "$@") >/etc/slurm/slurm.conf <<END
@@ -30,6 +27,7 @@ SlurmdSpoolDir=$state/%n
 SlurmdPidFile=$state/%n.pid
 ProctrackType=proctrack/pgid
 TaskPlugin=task/none
+TaskProlog=/etc/slurm/task-prolog
 MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
@@ -53,21 +51,17 @@ nodes_are_idle() {
     [[ $(sinfo --noheader --format '%D %T' 2>/dev/null) == '2 idle' ]]
 }
 
-# start_cluster [LINE...]: with those lines in slurm.conf.
+# The TaskProlog is a link, at first to a program that does nothing.
 start_cluster() {
     local node
     # Where 127.0.0.1 is the only address, getaddrinfo() tells Slurm that there is no IPv4.
     ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost &&
         mount -t tmpfs -o mode=755 tmpfs /run && mount -t tmpfs -o mode=755 tmpfs /etc/slurm &&
         mkdir -m 755 /run/munge "$state"{,/n1,/n2} &&
-        mungekey --create --keyfile "$state/key" && write_slurm_conf "$@" || return
+        mungekey --create --keyfile "$state/key" && write_slurm_conf &&
+        ln -s /bin/true /etc/slurm/task-prolog || return
     munged --key-file "$state/key" --log-file "$state/munged.log" --seed-file "$state/seed" || return
     slurmctld -D &>"$state/slurmctld.log" &
     for node in n1 n2; do slurmd -D -N "$node" &>"$state/$node.log" & done
     within_a_minute nodes_are_idle
-}
-
-show_logs() {
-    tail -n 20 "$state"/*.log
-    return 1
 }
