@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static const size_t sizes[] = {8, 1000, 64 * KIB, 300 * KIB, 2 * MIB};
 
@@ -208,21 +209,23 @@ TEST(the_kernel_charges_what_the_pool_counts)
     assert_ok(oracle_close(oracle));
 }
 
-TEST(a_limit_of_64_kib_is_enough)
+/* With pages of 4 KiB that is 64 KiB, the oldest default. */
+TEST(a_limit_of_16_pages_is_enough)
 {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     pinpool_t *pool;
     void *blocks[3];
 
-    limit_to(64 * KIB);
+    limit_to(16 * page);
     assert_ok(pinpool_open(NULL, NULL, &pool));
     assert_ok(pinpool_alloc(pool, 10, 0, &blocks[0]));
     assert_ok(pinpool_alloc(pool, 3000, 0, &blocks[1]));
-    assert_ok(pinpool_alloc(pool, 40 * KIB, 0, &blocks[2]));
+    assert_ok(pinpool_alloc(pool, 10 * page, 0, &blocks[2]));
     for (size_t i = 0; i < 3; i++)
         assert_ok(pinpool_free(pool, blocks[i]));
-    assert_ok(pinpool_alloc(pool, 56 * KIB, 0, &blocks[0]));
+    assert_ok(pinpool_alloc(pool, 14 * page, 0, &blocks[0]));
     assert_int_equal(stats_of(pool).refusals, 0);
-    assert_int_equal(pinpool_alloc(pool, 64 * KIB, 0, &blocks[1]), -E2BIG);
+    assert_int_equal(pinpool_alloc(pool, 16 * page, 0, &blocks[1]), -E2BIG);
     assert_ok(pinpool_close(pool));
 }
 
@@ -235,7 +238,7 @@ int main(void)
         cmocka_unit_test(an_empty_chunk_goes_before_any_registration_is_evicted),
         cmocka_unit_test(chunks_that_only_a_threads_cache_keeps_do_not_cause_evictions_for_ever),
         cmocka_unit_test(the_kernel_charges_what_the_pool_counts),
-        cmocka_unit_test(a_limit_of_64_kib_is_enough), /* last: the limit cannot rise again */
+        cmocka_unit_test(a_limit_of_16_pages_is_enough), /* last: the limit cannot rise again */
     };
 
     setenv("PINPOOL_MCA_mpool_base_trusted_peers", "true", 1);

@@ -3,6 +3,7 @@
 #include "test/integration/pool/fixture.h"
 #include "test/support/random.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 
 static void read_ranges(size_t blob, size_t count)
@@ -119,9 +120,12 @@ TEST(most_of_a_cycle_that_is_too_large_stays)
 
 TEST(also_with_mixed_sizes)
 {
-    open_pool(PARAMS("mpool=rdma", "mpool_rdma_rcache_size_limit=18m"));
-    for (size_t i = 0; i < (size_t)600 * 40; i++) /* 19.9 MiB in all */
-        use(buffer(i % 600 * 16), (1 + i % 600 * 7 % 16) * 4 * KIB, 0);
+    char limit[64];
+
+    (void)snprintf(limit, sizeof limit, "mpool_rdma_rcache_size_limit=%zu", 4608 * page);
+    open_pool(PARAMS("mpool=rdma", limit));
+    for (size_t i = 0; i < (size_t)600 * 40; i++) /* about 5,100 pages in all */
+        use(buffer(i % 600 * 16), (1 + i % 600 * 7 % 16) * page, 0);
     assert_in_range(stats().misses, 600, 600 * 40 / 4);
 }
 

@@ -238,6 +238,10 @@ TEST(a_budget_of_14_pages_can_be_used_up_in_any_way)
     fake_owner_open(&owner, budget, NULL);
     for (size_t size = pp_page_size / 256; size <= 2 * pp_page_size; size *= 2) {
         size_t count = 0;
+        /* Where a page has several units, the last size's cached blocks could split one unevenly.
+         */
+        if (size > PP_ALLOC_UNIT && size <= pp_page_size)
+            assert_true(pp_allocator_trim(owner.allocator));
         while (pp_allocator_alloc(owner.allocator, size, 0, &blocks[count]) == 0)
             count++;
         assert_int_equal(count * size, budget);
