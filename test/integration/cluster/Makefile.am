@@ -1,8 +1,9 @@
-EXTRA_DIST += %D%/launchers.sh %D%/moved.sh %D%/moved_tree.sh %D%/slurm_cluster.sh \
-	%D%/daemons.txt %D%/packages.txt
+EXTRA_DIST += %D%/first_day.sh %D%/launchers.sh %D%/moved.sh %D%/moved_tree.sh \
+	%D%/slurm_cluster.sh %D%/daemons.txt %D%/packages.txt
 
 if HAVE_JANSSON
 if BUILD_pin_verbs
 HOST_TESTS += %D%/launchers.sh %D%/moved.sh
+VERBS_TESTS += %D%/first_day.sh
 endif
 endif

@@ -18,17 +18,16 @@ test_a_healthy_machine_gets_no_alarm() {
     lacks Cause Note 'This line' partial
 }
 
-mlx4_table() {
-    run 1 "$doctor" --root "$srcdir/test/fixtures/machines/mlx4-node"
+# The recorded machine has pages of 4 KiB. Where they are larger, fewer of them make the same table.
+test_the_mlx4_table() {
+    local fewer=0
+    while ((4096 << fewer < $(getconf PAGESIZE))); do fewer=$((fewer + 1)); done
+    rm -rf "$machine" && cp -R "$srcdir/test/fixtures/machines/mlx4-node" "$machine" && chmod -R u+w "$machine"
+    put /sys/module/mlx4_core/parameters/log_num_mtt $((20 - fewer))
+    run 1 "$doctor" --root "$machine"
     says 'solver (pid 4100) can register 32 GiB and has pinned 1 GiB; the translation table binds' \
-        'options mlx4_core log_num_mtt=22 log_mtts_per_seg=3' reboot
+        "options mlx4_core log_num_mtt=$((fewer > 2 ? 20 : 22 - fewer)) log_mtts_per_seg=3" reboot
 }
-
-if (($(getconf PAGESIZE) == 4096)); then
-    check 'the mlx4 table' mlx4_table
-else
-    skip_for_lack_of 'pages of 4 KiB' 'the mlx4 table'
-fi
 
 test_a_table_that_was_raised_but_not_reloaded() {
     healthy

@@ -53,11 +53,11 @@ static void expect_unknown(enum pp_ceiling_kind kind, const char *why)
 
 TEST(sixteen_processes_on_mlx4_get_1792_mib_each)
 {
+    const size_t own_page_size = pp_page_size;
     char path[PATH_MAX];
 
-    if (pp_page_size != 4 * KIB)
-        skip_for_lack_of("pages of 4 KiB");
     start();
+    pp_page_size = 4 * KIB; /* the recorded machine's */
     (void)snprintf(path, sizeof path, "%s/test/fixtures/machines/mlx4-node",
                    getenv("srcdir") ? getenv("srcdir") : "..");
     const struct pp_root root = pp_root_of_recording(open(path, O_RDONLY | O_DIRECTORY));
@@ -71,6 +71,7 @@ TEST(sixteen_processes_on_mlx4_get_1792_mib_each)
     assert_int_equal(estimate.budget.process_limit.bytes, PINPOOL_UNLIMITED);
     assert_true(pp_estimate_table_is_small(&estimate));
     close(root.fd);
+    pp_page_size = own_page_size;
 }
 
 TEST(the_table_belongs_to_the_device_not_to_the_loaded_module)
