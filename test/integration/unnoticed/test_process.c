@@ -35,7 +35,9 @@ static void a_pool_adds_one_thread_and_half_a_mib_beyond_its_tables(void)
     use_and_unmap();
     struct footprint after = footprint_take(NULL);
     assert_int_equal(after.threads, before.threads + 1);
-    assert_in_range(after.virtual_bytes - before.virtual_bytes, 0, TABLES + 512 * KIB);
+    /* Each of a few small mappings grows with the size of a page. */
+    size_t rounding = 16 * ((size_t)sysconf(_SC_PAGESIZE) - 4 * KIB);
+    assert_in_range(after.virtual_bytes - before.virtual_bytes, 0, TABLES + 512 * KIB + rounding);
 }
 
 static void mlockall_works_under_8_mib(void)
