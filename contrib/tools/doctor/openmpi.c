@@ -55,6 +55,7 @@ void examine_openmpi(struct exam *exam)
                            "rdma` has no effect");
     exam_advise(exam, 0, "Put its jobs under pinpool-run, which needs no plug-in:");
     exam_command(exam, "mpirun pinpool-run ./app");
-    exam_advise(exam, 0,
-                "Or install the plug-in for this Open MPI, as openmpi.md in pinpool's manual says.");
+    exam_advise(
+        exam, 0,
+        "Or install the plug-in for this Open MPI, as openmpi.md in pinpool's manual says.");
 }

@@ -75,7 +75,7 @@ limits() {
     check "sbatch: so it does there" equals "$low" batch 'diagnosis; true'
     check "it names the setting to change" the_doctor_names_the_setting
     check "its advice to a user works" is_healthy as_user srun --propagate=NONE diagnosis
-    write_slurm_conf PropagateResourceLimitsExcept=MEMLOCK # which srun reads for itself
+    echo PropagateResourceLimitsExcept=MEMLOCK >>/etc/slurm/slurm.conf # which srun reads for itself
     check "and so does its advice to the administrator" is_healthy as_user srun diagnosis
 }
 

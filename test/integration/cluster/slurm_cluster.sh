@@ -17,9 +17,8 @@ fi
 
 state=/run/cluster
 
-# write_slurm_conf [LINE...]
 write_slurm_conf() {
-    cat - <(printf '%s\n' "$@") >/etc/slurm/slurm.conf <<END
+    cat >/etc/slurm/slurm.conf <<END
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
 StateSaveLocation=$state/slurmctld

@@ -434,9 +434,10 @@ static int major_version_variable(void)
 TEST(another_release_is_declined)
 {
     const mca_base_component_t **real = opal_installdirs_base_framework.framework_static_components;
-    int *major;
+    const mca_base_var_t *variable;
 
-    assert_ok(mca_base_var_get_value(major_version_variable(), &major, NULL, NULL));
+    assert_ok(mca_base_var_get(major_version_variable(), &variable));
+    int *major = &variable->mbv_storage->intval;
     *major = 9;
     opal_installdirs_base_framework.framework_static_components = NULL;
     capture_stderr();
