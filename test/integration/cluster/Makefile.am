@@ -1,5 +1,5 @@
 EXTRA_DIST += %D%/first_day.sh %D%/launchers.sh %D%/moved.sh %D%/moved_tree.sh \
-	%D%/slurm_cluster.sh %D%/daemons.txt %D%/packages.txt
+	%D%/slurm_cluster.sh %D%/ci-packages.txt %D%/packages.txt
 
 if HAVE_JANSSON
 if BUILD_pin_verbs

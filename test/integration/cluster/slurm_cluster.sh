@@ -11,7 +11,7 @@ fi
 . "$(dirname "${BASH_SOURCE[0]}")/../../support/tap.sh"
 
 if (($$ != 1)) || ! hash munged slurmctld slurmd srun ip jq 2>/dev/null; then
-    skip_for_lack_of "root, and the packages in daemons.txt and packages.txt" "jobs under Slurm"
+    skip_for_lack_of "root, and the packages in ci-packages.txt and packages.txt" "jobs under Slurm"
     finish
 fi
 
