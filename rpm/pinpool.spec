@@ -100,10 +100,10 @@ find %{buildroot} -name 'mca_mpool_*.so' -printf '/%%P\n' >openmpi.files
 
 %check
 # The hooks on this glibc, and a verified transfer. The whole suite needs glibc 2.34 and more.
-%global monitor_tests test/integration/monitor
 %ifarch x86_64 aarch64
-%make_build %{monitor_tests}/{hooks_alone,inline_calls.la,storage.la}
-MONITOR_MODULES=$PWD/%{monitor_tests}/.libs %{monitor_tests}/hooks_alone
+tests=test/integration/monitor
+%make_build $tests/hooks_alone $tests/inline_calls.la $tests/storage.la
+MONITOR_MODULES=$PWD/$tests/.libs $tests/hooks_alone
 %endif
 contrib/tools/pingpong/pinpool-pingpong --size 4k --iterations 20
 
