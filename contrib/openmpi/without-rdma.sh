@@ -4,11 +4,11 @@
 
 # use_uninstalled_plugin BUILDDIR EMPTY_DIRECTORY: the directory becomes $HOME.
 use_uninstalled_plugin() {
-    # The user's folder comes first, in case pinpool is installed too. Unless PMIx's variable is set
-    # as well, mpirun 5 gives PMIx this path, and it complains.
+    # The user's folder comes first, in case pinpool is installed too. Unless PMIx has a path of its
+    # own, mpirun 5 gives it this one, and it complains.
     export HOME=$2 OMPI_MCA_mca_base_component_path=USER_DEFAULT:SYSTEM_DEFAULT
-    export PMIX_MCA_mca_base_component_path=
-    mkdir -p "$HOME/.openmpi/components" &&
+    export PMIX_MCA_mca_base_component_path=$HOME/.pmix/components
+    mkdir -p "$HOME"/.{openmpi,pmix}/components &&
         ln -s "$1"/contrib/openmpi/components/*.so "$HOME/.openmpi/components"
 }
 

@@ -22,13 +22,14 @@ eval "$(commands_under "Trying it on Soft-RoCE" export)"
 
 export HOME=$scratch/home TMPDIR=$scratch/home
 # As in use_uninstalled_plugin, of contrib/openmpi/without-rdma.sh.
-export OMPI_MCA_mca_base_component_path=USER_DEFAULT:SYSTEM_DEFAULT PMIX_MCA_mca_base_component_path=
+export OMPI_MCA_mca_base_component_path=USER_DEFAULT:SYSTEM_DEFAULT
+export PMIX_MCA_mca_base_component_path=$HOME/.pmix/components
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_opal_common_ucx_progress_iterations=1
 # These only spare the emulator work: backtraces, and components that the jobs do not use.
 export UCX_HANDLE_ERRORS=none OMPI_MCA_opal_signal='' OMPI_MCA_btl=self OMPI_MCA_osc=sm
 export OMPI_MCA_coll=basic,libnbc,self,tuned OMPI_MCA_op=^avx OMPI_MCA_ras=^gridengine,slurm
 export HWLOC_PLUGINS_PATH=$scratch HWLOC_COMPONENTS=-linuxio,-x86
-mkdir -p "$HOME/.openmpi/components"
+mkdir -p "$HOME"/.{openmpi,pmix}/components
 cp "$builddir"/contrib/openmpi/components/*.so "$HOME/.openmpi/components"
 chown -R "$test_uid" "$HOME"
 late_peer=$(stage test/integration/openmpi/late_peer)

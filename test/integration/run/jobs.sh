@@ -3,7 +3,7 @@
 # the plug-in.
 # shellcheck source=test/integration/openmpi/softroce.sh
 . "$(dirname "$0")/../openmpi/softroce.sh"
-rm -r "$HOME/.openmpi"
+rm "$HOME"/.openmpi/components/*
 
 # finishes_under_run CAP MPIRUN_ARGUMENT...
 finishes_under_run() {
