@@ -4,7 +4,7 @@ bin_PROGRAMS += %D%/pinpool-run
 %C%_pinpool_run_SOURCES = %D%/main.c %D%/program.c %D%/program.h %D%/handover.c %D%/handover.h \
 	%D%/go.c %D%/go.h %D%/variables.h
 %C%_pinpool_run_CPPFLAGS = $(AM_CPPFLAGS) \
-	-DPP_PKGLIBDIR_FROM_BINDIR="\"$$(realpath -m --relative-to='$(bindir)' '$(pkglibdir)')\""
+	-DPP_PKGLIBDIR_FROM_BINDIR='"$(call path_from,$(bindir),$(pkglibdir))"'
 %C%_pinpool_run_LDADD = contrib/caps/libcaps.la libinternal.la
 
 # It must link with neither libibverbs nor libpinpool; see preload/libraries.c.

@@ -167,6 +167,7 @@ TEST(by_default_a_released_range_is_as_it_was)
     pinpool_t *pool = open_default();
     char *memory = map_memory(4 * BUFFER);
 
+    *memory = 1; /* Linux 6.12 does not join again a mapping that any lock has split untouched */
     walk(pool, memory + BUFFER, 1, BUFFER);
     assert_int_equal(charged(), 0);
     assert_return_code(madvise(memory + BUFFER, BUFFER, MADV_DONTNEED), errno);

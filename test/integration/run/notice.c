@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE ((size_t)4096)
+#define PAGE ((size_t)getpagesize())
 #define LOCAL IBV_ACCESS_LOCAL_WRITE
 
 static bool keeps_local, keeps_remote;

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SIZE = 4096 };
+enum { SIZE = 64 << 10 };
 
 struct region {
     char *start, *end;
