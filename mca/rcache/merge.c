@@ -15,6 +15,9 @@
 /* Costs are counted in KiB pinned. A call to a typical adapter costs as much as this many: 16 us,
    at 0.06 ns a byte. */
 #define COST_OF_A_CALL 260
+/* So little, a quarter of a call, is taken in without any rent. A code that exchanges halos sends
+   slices of one array, which lie end to end and move a little with each step. */
+#define COST_OF_NO_ACCOUNT 64
 #define MOST_CANDIDATES 64
 
 struct merge {
@@ -30,15 +33,12 @@ static uint64_t kib(uint64_t bytes)
     return bytes >> 10;
 }
 
-/* Neighbours from malloc share a page, which says nothing about what the program will ask for. */
 static bool is_candidate(const struct pp_entry *entry, const struct pp_request *request)
 {
-    uintptr_t shared =
-        PP_MIN(entry->range.end, request->end) - PP_MAX(entry->range.start, request->start);
     /* The merged range gets a token of its own, unless the request vouches for it. */
     unsigned ignored = request->flags & PINPOOL_TRUST_MAPPING ? 0 : PP_CHECKED;
 
-    return shared > pp_page_size && pp_entry_is_evictable(entry) &&
+    return pp_entry_is_evictable(entry) &&
            (entry->flags & ~ignored) == (request->flags & (PP_RIGHTS | PP_ATTRIBUTES));
 }
 
@@ -50,9 +50,18 @@ static void consider(struct merge *merge, struct pp_entry *entry)
     uint64_t extra = (end - start) - (merge->end - merge->start);
     uint64_t rent = entry->rent;
     uint64_t stays_pinned = pp_entry_is_held(entry) ? pp_entry_amount(entry).bytes : 0;
+    uintptr_t shared =
+        PP_MIN(entry->range.end, request->end) - PP_MAX(entry->range.start, request->start);
 
-    entry->rent = PP_MIN(rent + COST_OF_A_CALL + kib(request->end - request->start), UINT32_MAX);
-    if (rent < kib(extra) || end - start > merge->longest || stays_pinned > merge->room_left)
+    /* Neighbours from malloc share a page, which says nothing about what the program will ask for.
+     */
+    if (shared > pp_page_size)
+        entry->rent =
+            PP_MIN(rent + COST_OF_A_CALL + kib(request->end - request->start), UINT32_MAX);
+    else
+        rent = 0;
+    if (rent + COST_OF_NO_ACCOUNT < kib(extra) || end - start > merge->longest ||
+        stays_pinned > merge->room_left)
         return;
     merge->start = start;
     merge->end = end;

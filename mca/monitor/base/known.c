@@ -9,6 +9,7 @@
 struct node {
     struct pp_interval range;
     uint32_t monitors;
+    uint32_t seen_by;
     bool needs_vouching;
     struct node *next_free;
 };
@@ -38,34 +39,42 @@ static void start_afresh(void)
     pp_known_generation++;
 }
 
-static void add(uintptr_t start, uintptr_t end, uint32_t monitors, bool needs_vouching)
+static bool is_full(void)
 {
-    if (!set.free && set.used == CAPACITY)
+    return !set.free && set.used == CAPACITY;
+}
+
+/* The node gives all but the bounds. */
+static void add(uintptr_t start, uintptr_t end, struct node like)
+{
+    if (is_full())
         start_afresh();
     struct node *node = set.free ? set.free : &nodes[set.used++];
     if (set.free)
         set.free = node->next_free;
-    *node = (struct node){{.start = start, .end = end}, monitors, needs_vouching, NULL};
+    *node = like;
+    node->range = (struct pp_interval){.start = start, .end = end};
     pp_interval_insert(&set.tree, &node->range);
 }
 
-/* Returns whether anything was there. */
+/* Returns whether any of it was watched. */
 static bool carve_out(uintptr_t start, uintptr_t end)
 {
-    bool found = false;
+    bool was_watched = false;
 
-    for (struct node *node; (node = first_overlap(start, end)); found = true) {
+    for (struct node *node; (node = first_overlap(start, end));) {
         struct node old = *node;
 
+        was_watched |= old.monitors != 0;
         pp_interval_remove(&set.tree, &node->range);
         node->next_free = set.free;
         set.free = node;
         if (old.range.start < start)
-            add(old.range.start, start, old.monitors, old.needs_vouching);
+            add(old.range.start, start, old);
         if (old.range.end > end)
-            add(end, old.range.end, old.monitors, old.needs_vouching);
+            add(end, old.range.end, old);
     }
-    return found;
+    return was_watched;
 }
 
 static void narrow_windows(uintptr_t start, uintptr_t end)
@@ -87,35 +96,48 @@ static bool try_lock(void)
     return false;
 }
 
-bool pp_known_find(uintptr_t page, struct pp_known_range *range)
+bool pp_known_find_or_begin(struct pp_examination *examination, uintptr_t page, uint32_t monitors,
+                            bool vouched, struct pp_known_range *range)
 {
     pp_leaf_lock(&lock);
     const struct node *node = first_overlap(page, page + 1);
-    if (node)
-        *range = (struct pp_known_range){node->range.start, node->range.end, node->monitors,
-                                         node->needs_vouching};
+    *range = node ? (struct pp_known_range){node->range.start, node->range.end, node->monitors,
+                                            node->seen_by, node->needs_vouching}
+                  : (struct pp_known_range){0};
+    bool is_watched = !(monitors & ~range->monitors) && (vouched || !range->needs_vouching);
+    if (!is_watched) {
+        *examination = (struct pp_examination){page, 0, UINTPTR_MAX, examinations};
+        examinations = examination;
+    }
     pp_leaf_unlock(&lock);
-    return node;
-}
-
-void pp_known_begin(struct pp_examination *examination, uintptr_t page)
-{
-    pp_leaf_lock(&lock);
-    *examination = (struct pp_examination){page, 0, UINTPTR_MAX, examinations};
-    examinations = examination;
-    pp_leaf_unlock(&lock);
+    return is_watched;
 }
 
 static void remember(struct pp_known_range *range)
 {
-    const struct node *old = first_overlap(range->start, range->end);
+    struct node *old = first_overlap(range->start, range->end);
 
     /* Pools with different monitors must not undo each other's work. */
     if (old && old->range.start <= range->start && old->range.end >= range->end &&
-        old->needs_vouching == range->needs_vouching)
+        old->needs_vouching == range->needs_vouching) {
         range->monitors |= old->monitors;
+        if (old->range.start == range->start && old->range.end == range->end) {
+            old->monitors = range->monitors;
+            return;
+        }
+    }
     carve_out(range->start, range->end);
-    add(range->start, range->end, range->monitors, range->needs_vouching);
+    add(range->start, range->end,
+        (struct node){.monitors = range->monitors, .needs_vouching = range->needs_vouching});
+}
+
+void pp_known_try_add_private(uintptr_t start, uintptr_t end, uint32_t seen_by, uint64_t generation)
+{
+    if (!try_lock())
+        return;
+    if (generation == pp_known_generation && !is_full() && !first_overlap(start, end))
+        add(start, end, (struct node){.seen_by = seen_by});
+    pp_leaf_unlock(&lock);
 }
 
 bool pp_known_finish(struct pp_examination *examination, struct pp_known_range *range)
@@ -162,8 +184,10 @@ void pp_known_forget_monitors(uint32_t monitors)
 {
     pp_leaf_lock(&lock);
     narrow_windows(0, UINTPTR_MAX);
-    for (size_t i = 0; i < set.used; i++)
+    for (size_t i = 0; i < set.used; i++) {
         nodes[i].monitors &= ~monitors;
+        nodes[i].seen_by = 0;
+    }
     pp_known_generation++;
     pp_leaf_unlock(&lock);
 }

@@ -184,6 +184,17 @@ void pp_monitor_note_refusal(const struct pp_monitor_stack *stack)
     }
 }
 
+/* While any monitor fails, a mapping could be replaced unseen. A failure that begins after this
+   look at them raises the generation. */
+static void note_private(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end)
+{
+    uint64_t generation = pp_known_generation;
+
+    if (!pp_monitors_failure(enrolled))
+        pp_known_try_add_private(start, end, bit_of(PP_CONTAINER_OF(sink, struct monitor, sink)),
+                                 generation);
+}
+
 /* Starting and stopping. */
 
 /* The monitor's place in the table, given to it at the first call. NULL if the table is full. */
@@ -192,8 +203,10 @@ static struct monitor *enrol(const struct pinpool_monitor_component *component)
     for (struct monitor *each = table; each < table + PP_COUNT_OF(table); each++) {
         if (!each->component) {
             each->component = component;
-            each->sink = (struct pinpool_monitor_sink){
-                .report = pp_report_change, .doubt = doubt, .review = review};
+            each->sink = (struct pinpool_monitor_sink){.report = pp_report_change,
+                                                       .doubt = doubt,
+                                                       .review = review,
+                                                       .note_private = note_private};
             enrolled |= bit_of(each);
         }
         if (each->component == component)
@@ -216,6 +229,7 @@ static int start(struct monitor *monitor, const struct pinpool_host *host)
     if (error)
         return error;
     monitor->doubts_answered = monitor->doubts;
+    pp_known_forget_monitors(bit_of(monitor)); /* what a late call noted after its last stop */
     error = monitor->component->start(host, &monitor->sink);
     running += !error;
     clean_up_if_none_runs();

@@ -36,18 +36,25 @@ static enum pp_watch verdict_on(const struct pp_mapping *mapping)
     return mapping->writable ? PP_WATCHED : PP_WATCH_REFUSED;
 }
 
+/* range comes in as what is known. */
 static enum pp_watch examine(uint32_t monitors, uintptr_t page, bool vouched,
                              struct pp_known_range *range)
 {
     struct pp_mapping mapping;
 
-    if (pp_monitors_failure(monitors) || !pp_mapping_at(pp_monitors_method(), page, &mapping))
+    if (pp_monitors_failure(monitors))
         return PP_WATCH_REFUSED;
-    enum pp_watch verdict = verdict_on(&mapping);
-    if (verdict != PP_WATCHED && !vouched)
-        return verdict;
-    *range = (struct pp_known_range){mapping.start, mapping.end, monitors, verdict != PP_WATCHED};
-    return pp_monitors_watch(monitors, mapping.start, mapping.end) ? PP_WATCHED : PP_WATCH_REFUSED;
+    if (!(range->seen_by & monitors)) {
+        if (!pp_mapping_at(pp_monitors_method(), page, &mapping))
+            return PP_WATCH_REFUSED;
+        enum pp_watch verdict = verdict_on(&mapping);
+        if (verdict != PP_WATCHED && !vouched)
+            return verdict;
+        *range = (struct pp_known_range){
+            .start = mapping.start, .end = mapping.end, .needs_vouching = verdict != PP_WATCHED};
+    }
+    range->monitors = monitors;
+    return pp_monitors_watch(monitors, range->start, range->end) ? PP_WATCHED : PP_WATCH_REFUSED;
 }
 
 static enum pp_watch watch_page(uint32_t monitors, uintptr_t page, bool vouched,
@@ -55,10 +62,9 @@ static enum pp_watch watch_page(uint32_t monitors, uintptr_t page, bool vouched,
 {
     struct pp_examination examination;
 
-    if (pp_known_find(page, range) && !(monitors & ~range->monitors) &&
-        (vouched || !range->needs_vouching))
+    if (pp_known_find_or_begin(&examination, page, monitors, vouched, range))
         return PP_WATCHED;
-    pp_known_begin(&examination, page); /* if a monitor fails after this, nothing is remembered */
+    /* If a monitor fails from here on, nothing is remembered. */
     enum pp_watch result = examine(monitors, page, vouched, range);
     if (pp_known_finish(&examination, result == PP_WATCHED ? range : NULL))
         return PP_WATCHED;

@@ -152,6 +152,14 @@ static long call_between_reports(sink_t *sink, long number, const long *argument
     return result;
 }
 
+static bool is_plain_memory(long rights, int flags)
+{
+    const int harmless = MAP_FIXED | MAP_NORESERVE | MAP_POPULATE;
+
+    return rights == (PROT_READ | PROT_WRITE) &&
+           (flags & ~harmless) == (MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
 static long on_mmap(sink_t *sink, const long *arguments)
 {
     int flags = (int)arguments[3];
@@ -164,6 +172,8 @@ static long on_mmap(sink_t *sink, const long *arguments)
     if (pp_raw_failed(result))
         return result;
     report(sink, result, length, PINPOOL_CHANGE_NEW);
+    if (sink && is_plain_memory(arguments[2], flags))
+        sink->note_private(sink, result, pp_page_ceiling(result + length));
     if (flags & MAP_LOCKED)
         pp_page_locks_note_programs(result, pp_page_ceiling(result + length));
     if ((arguments[2] & PROT_EXEC) && !(flags & MAP_ANONYMOUS))

@@ -34,6 +34,9 @@ struct pinpool_monitor_sink {
     void (*doubt)(struct pinpool_monitor_sink *sink);
     /* The same, but nothing is retired unless check fails. */
     void (*review)(struct pinpool_monitor_sink *sink);
+    /* Optional, after a report of PINPOOL_CHANGE_NEW: the range is private, anonymous, readable and
+       writable, in ordinary pages. That saves the first miss there from asking the kernel. */
+    void (*note_private)(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end);
 };
 
 /* Only start is required. start, stop and check run under a lock of the library's, so they must not

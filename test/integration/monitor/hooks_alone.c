@@ -44,6 +44,11 @@ static void report(uintptr_t start, uintptr_t end, enum pinpool_change change)
     noise = noise * 3 + 1;
 }
 
+static void note_private(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end)
+{
+    (void)sink, (void)start, (void)end;
+}
+
 static void doubt(struct pinpool_monitor_sink *sink)
 {
     (void)sink;
@@ -96,7 +101,8 @@ static bool ends_well(pthread_t thread)
 
 static void start_among_threads(void)
 {
-    static struct pinpool_monitor_sink sink = {.report = report, .doubt = doubt, .review = doubt};
+    static struct pinpool_monitor_sink sink = {
+        .report = report, .doubt = doubt, .review = doubt, .note_private = note_private};
     pthread_t mapper;
     pthread_t blocked;
     char byte = 0;

@@ -153,13 +153,14 @@ static void release_pages_1_and_5(void)
 
 TEST(what_is_released_during_an_examination_is_not_remembered)
 {
+    struct pp_examination unused;
     struct pp_known_range range;
 
     script.while_watching = release_pages_1_and_5;
     assert_int_equal(watch_page(5), PP_WATCH_REFUSED);
     script.while_watching = release_pages_1_and_5;
     assert_int_equal(watch_page(3), PP_WATCHED);
-    assert_true(pp_known_find(page(3), &range));
+    assert_true(pp_known_find_or_begin(&unused, page(3), 0, false, &range));
     assert_int_equal(range.start, page(2));
     assert_int_equal(range.end, page(5));
 }
@@ -170,6 +171,44 @@ TEST(what_cannot_be_watched_is_refused)
     pp_monitor_report(page(0), page(PAGES));
     script.watch_error = -EOPNOTSUPP;
     assert_int_equal(watch_page(0), PP_WATCH_REFUSED);
+}
+
+/* The kernel would say that it is inaccessible, so PP_WATCHED shows that it was not asked. */
+static void note_the_last_page_as_private(void)
+{
+    script.sink->report(page(PAGES), page(PAGES + 1), PINPOOL_CHANGE_NEW);
+    script.sink->note_private(script.sink, page(PAGES), page(PAGES + 1));
+}
+
+TEST(a_mapping_that_was_seen_being_made_is_watched_without_asking_the_kernel)
+{
+    note_the_last_page_as_private();
+    assert_false(pp_monitor_is_watched(stack, page(PAGES), page(PAGES + 1)));
+    assert_int_equal(watch_page(PAGES), PP_WATCHED);
+    assert_int_equal(script.watches, 1);
+    pp_monitor_report(page(PAGES), page(PAGES + 1));
+    assert_false(pp_monitor_is_watched(stack, page(PAGES), page(PAGES + 1)));
+    assert_int_equal(watch_page(PAGES), PP_WATCH_REFUSED);
+}
+
+static void doubt_and_find(const char *failure)
+{
+    script.failure = failure;
+    script.sink->doubt(script.sink);
+    pp_monitor_wait_for_gate();
+}
+
+TEST(but_not_after_a_change_may_have_been_missed)
+{
+    note_the_last_page_as_private();
+    doubt_and_find(NULL);
+    assert_int_equal(watch_page(PAGES), PP_WATCH_REFUSED);
+
+    doubt_and_find("it is broken");
+    note_the_last_page_as_private();
+    doubt_and_find(NULL);
+    assert_int_equal(watch_page(0), PP_WATCHED);
+    assert_int_equal(watch_page(PAGES), PP_WATCH_REFUSED);
 }
 
 TEST(read_only_memory_needs_vouching)
@@ -265,6 +304,8 @@ int main(void)
         WITH_STACK(a_mapping_is_watched_once_until_a_part_is_released),
         WITH_STACK(what_is_released_during_an_examination_is_not_remembered),
         WITH_STACK(what_cannot_be_watched_is_refused),
+        WITH_STACK(a_mapping_that_was_seen_being_made_is_watched_without_asking_the_kernel),
+        WITH_STACK(but_not_after_a_change_may_have_been_missed),
         WITH_STACK(read_only_memory_needs_vouching),
         WITH_STACK(a_release_under_a_leaf_lock_waits_at_the_gate),
         WITH_STACK(too_many_of_them_release_everything),
