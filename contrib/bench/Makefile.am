@@ -1,1 +1,1 @@
-EXTRA_DIST += %D%/measure.h %D%/no_pins.h %D%/run
+EXTRA_DIST += %D%/measure.h %D%/no_pins.h %D%/run %D%/write-page %D%/message-cost.gnuplot

@@ -130,9 +130,18 @@ static double sample_first_miss(void)
     return median_of(first_miss);
 }
 
+static bool has_real_pins;
+
+static void set_up_counting(size_t unused)
+{
+    (void)unused;
+    open_cache((struct cache_options){0});
+}
+
 static void set_up_real_pins(size_t unused)
 {
     (void)unused;
+    has_real_pins = true;
     open_cache((struct cache_options){.real_pins = true});
 }
 
@@ -145,7 +154,8 @@ static double sample_lifetime(void)
 
     for (int i = 0; i < LIFETIMES; i++) {
         char *mapping = map_at(NULL);
-        memset(mapping, 1, MAPPING_SIZE);
+        if (has_real_pins)
+            memset(mapping, 1, MAPPING_SIZE);
         contender_put(contender_get(mapping, MAPPING_SIZE));
         munmap(mapping, MAPPING_SIZE);
     }
@@ -157,6 +167,7 @@ static double sample_lifetime(void)
 
 const struct workload mapping_workloads[] = {
     {"lifetime", set_up_real_pins, sample_lifetime},
+    {"lifetime-counted", set_up_counting, sample_lifetime},
     {"unmap-unrelated", set_up_with_a_baseline, sample_unrelated},
     {"unmap-cached", set_up_full_cache, sample_cached},
     {"first-miss", set_up_other_mappings, sample_first_miss},

@@ -112,6 +112,8 @@ static void set_up(size_t unused)
     open_cache((struct cache_options){0});
 }
 
+/* To merge regions with different rights, UCX reads /proc/self/maps, which would be most of its
+ * time. */
 static void set_up_with_both_rights(size_t unused)
 {
     set_up(unused);
@@ -150,8 +152,7 @@ static double sample_modelled_cost(void)
 }
 
 const struct workload replay_workloads[] = {
-    {"replay", set_up, sample_time},
-    {"replay-both", set_up_with_both_rights, sample_time},
+    {"replay", set_up_with_both_rights, sample_time},
     {"replay-cost", set_up, sample_modelled_cost},
     {0},
 };

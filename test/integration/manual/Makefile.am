@@ -1,2 +1,2 @@
-HOST_TESTS += %D%/manual.sh
-EXTRA_DIST += %D%/manual.sh %D%/packages.txt
+HOST_TESTS += %D%/manual.sh %D%/figures.sh
+EXTRA_DIST += %D%/manual.sh %D%/figures.sh %D%/packages.txt
