@@ -1,4 +1,4 @@
 check_PROGRAMS += %D%/alloc
 %C%_alloc_LDADD = libpinpool.la
 %C%_alloc_LDFLAGS = -no-install
-bench-programs: %D%/alloc
+BENCHMARKS += %D%/alloc

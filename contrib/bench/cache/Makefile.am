@@ -44,5 +44,4 @@ CACHE_CONTENDERS += %D%/with-openmpi
 endif
 
 check_PROGRAMS += $(CACHE_CONTENDERS)
-.PHONY: bench-programs
-bench-programs: $(CACHE_CONTENDERS) %D%/libunseen.la
+BENCHMARKS += $(CACHE_CONTENDERS) %D%/libunseen.la

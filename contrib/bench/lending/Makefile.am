@@ -6,4 +6,4 @@ check_PROGRAMS += $(LENDING_BENCHMARK)
 %C%_bench_lending_LDADD = libpinpool.la $(URING_LIBS)
 %C%_bench_lending_LDFLAGS = -no-install
 endif
-bench-programs: $(LENDING_BENCHMARK)
+BENCHMARKS += $(LENDING_BENCHMARK)

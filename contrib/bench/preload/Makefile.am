@@ -11,5 +11,5 @@ check_PROGRAMS += %D%/with-verbs
 %C%_with_verbs_CPPFLAGS = $(AM_CPPFLAGS) $(VERBS_CFLAGS)
 %C%_with_verbs_LDADD = contrib/bench/cache/libworkloads.la %D%/libstandin.la
 %C%_with_verbs_LDFLAGS = -no-install
-bench-programs: %D%/with-verbs
+BENCHMARKS += %D%/with-verbs
 endif

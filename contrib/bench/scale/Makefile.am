@@ -3,4 +3,4 @@ check_PROGRAMS += %D%/scale
 	%D%/scenes.c
 %C%_scale_LDADD = libpinpool.la -ldl
 %C%_scale_LDFLAGS = -no-install
-bench-programs: %D%/scale
+BENCHMARKS += %D%/scale

@@ -1,4 +1,4 @@
 check_PROGRAMS += %D%/scan
 %C%_scan_LDADD = libpinpool.la -ldl
 %C%_scan_LDFLAGS = -no-install
-bench-programs: %D%/scan
+BENCHMARKS += %D%/scan

@@ -2,5 +2,5 @@ if HAVE_JANSSON
 check_PROGRAMS += %D%/crowd
 %C%_crowd_LDADD = libpinpool.la
 %C%_crowd_LDFLAGS = -no-install
-bench-programs: %D%/crowd
+BENCHMARKS += %D%/crowd
 endif
