@@ -84,6 +84,9 @@ struct pp_cache {
     bool in_doubt;            /* an error since the last good pin may mean "full"; see pin.c */
     uint64_t fewest_to_keep;  /* registrations that evicting on doubt must leave */
     bool was_short;           /* a request was refused, or drew on the reserve; see merge.c */
+    struct {
+        uintptr_t start, end;
+    } last_miss; /* the bytes that it asked for; see merge.c */
     bool asked_about_fork;
     _Atomic(enum pinpool_fork) fork_effect; /* tripwires read it without the mutex */
     unsigned forkers; /* threads that are emptying the cache for a fork; a close waits for them */

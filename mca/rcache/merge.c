@@ -15,9 +15,8 @@
 /* Costs are counted in KiB pinned. A call to a typical adapter costs as much as this many: 16 us,
    at 0.06 ns a byte. */
 #define COST_OF_A_CALL 260
-/* So little, a quarter of a call, is taken in without any rent. A code that exchanges halos sends
-   slices of one array, which lie end to end and move a little with each step. */
-#define COST_OF_NO_ACCOUNT 64
+/* The longest slice that is taken in without rent; see is_slice_beside(). */
+#define LONGEST_SLICE ((uintptr_t)64 << 10)
 #define MOST_CANDIDATES 64
 
 struct merge {
@@ -33,16 +32,32 @@ static uint64_t kib(uint64_t bytes)
     return bytes >> 10;
 }
 
-static bool is_candidate(const struct pp_entry *entry, const struct pp_request *request)
+/* Two misses in a row that lie end to end, to the byte, are slices of one array, as in an exchange
+   of halos. The boundary between them is likely to move. */
+static bool is_slice_beside(const struct pp_cache *cache, const struct pp_entry *entry,
+                            const struct pp_request *request)
 {
+    return pp_entry_span(entry) <= LONGEST_SLICE &&
+           ((request->start + request->head == cache->last_miss.end &&
+             entry->range.start < request->start) ||
+            (request->end - request->tail == cache->last_miss.start &&
+             entry->range.end > request->end));
+}
+
+/* Neighbours from malloc share a page, which says nothing about what the program will ask for. */
+static bool is_candidate(const struct pp_entry *entry, const struct pp_request *request,
+                         bool is_slice)
+{
+    uintptr_t shared =
+        PP_MIN(entry->range.end, request->end) - PP_MAX(entry->range.start, request->start);
     /* The merged range gets a token of its own, unless the request vouches for it. */
     unsigned ignored = request->flags & PINPOOL_TRUST_MAPPING ? 0 : PP_CHECKED;
 
-    return pp_entry_is_evictable(entry) &&
+    return (is_slice || shared > pp_page_size) && pp_entry_is_evictable(entry) &&
            (entry->flags & ~ignored) == (request->flags & (PP_RIGHTS | PP_ATTRIBUTES));
 }
 
-static void consider(struct merge *merge, struct pp_entry *entry)
+static void consider(struct merge *merge, struct pp_entry *entry, bool is_slice)
 {
     const struct pp_request *request = merge->request;
     uintptr_t start = PP_MIN(merge->start, entry->range.start);
@@ -50,17 +65,9 @@ static void consider(struct merge *merge, struct pp_entry *entry)
     uint64_t extra = (end - start) - (merge->end - merge->start);
     uint64_t rent = entry->rent;
     uint64_t stays_pinned = pp_entry_is_held(entry) ? pp_entry_amount(entry).bytes : 0;
-    uintptr_t shared =
-        PP_MIN(entry->range.end, request->end) - PP_MAX(entry->range.start, request->start);
 
-    /* Neighbours from malloc share a page, which says nothing about what the program will ask for.
-     */
-    if (shared > pp_page_size)
-        entry->rent =
-            PP_MIN(rent + COST_OF_A_CALL + kib(request->end - request->start), UINT32_MAX);
-    else
-        rent = 0;
-    if (rent + COST_OF_NO_ACCOUNT < kib(extra) || end - start > merge->longest ||
+    entry->rent = PP_MIN(rent + COST_OF_A_CALL + kib(request->end - request->start), UINT32_MAX);
+    if ((rent < kib(extra) && !is_slice) || end - start > merge->longest ||
         stays_pinned > merge->room_left)
         return;
     merge->start = start;
@@ -87,8 +94,11 @@ bool pp_merge_widen(struct pp_cache *cache, struct pp_request *request)
         pp_interval_first_overlap(&cache->listed, request->start, request->end);
 
     for (int left = MOST_CANDIDATES; range && left; left--) {
-        if (is_candidate(pp_entry_of_range(range), request))
-            consider(&merge, pp_entry_of_range(range));
+        struct pp_entry *entry = pp_entry_of_range(range);
+        bool is_slice = is_slice_beside(cache, entry, request);
+
+        if (is_candidate(entry, request, is_slice))
+            consider(&merge, entry, is_slice);
         range = pp_interval_next_overlap(range, request->start, request->end);
     }
     bool widened = merge.start != request->start || merge.end != request->end;

@@ -563,6 +563,9 @@ static int make_entry(struct pp_miss *miss, unsigned rights_to_add)
         return pp_miss_pin_descriptor(miss);
     int error =
         miss->place.overlaps && cacheable ? attempt_wider(miss, rights_to_add) : attempt(miss);
+    /* Not after a merge, or one pass over an array would pin each slice many times. */
+    miss->cache->last_miss.start = miss->merged ? 0 : miss->request.start + miss->request.head;
+    miss->cache->last_miss.end = miss->merged ? 0 : miss->request.end - miss->request.tail;
     if (PP_LIKELY(!error || !miss->cache->config.on_demand))
         return error;
     miss->cacheable = cacheable;

@@ -100,6 +100,16 @@ TEST(neighbours_that_share_one_page_stay_apart)
     assert_int_equal(fake.live, 100);
 }
 
+TEST(two_short_slices_in_a_row_are_merged_but_no_more)
+{
+    open_pool(NULL);
+    for (size_t i = 0; i < 6; i++)
+        use(buffer(0) + 100 + i * 2 * page, 2 * page, 0);
+    assert_int_equal(fake.live, 3);
+    use(buffer(0) + 200, 3 * page, 0);
+    assert_int_equal(stats().hits, 1);
+}
+
 static uint64_t misses_in_passes(size_t first, size_t count, size_t passes)
 {
     uint64_t before = stats().misses;
@@ -161,6 +171,7 @@ int main(void)
         POOL_TEST(nor_beyond_what_the_device_takes),
         POOL_TEST(a_merge_that_fails_is_followed_by_the_bare_request),
         POOL_TEST(neighbours_that_share_one_page_stay_apart),
+        POOL_TEST(two_short_slices_in_a_row_are_merged_but_no_more),
         POOL_TEST(most_of_a_cycle_that_is_too_large_stays),
         POOL_TEST(also_with_mixed_sizes),
         POOL_TEST(a_working_set_that_moves_on_is_taken_up_at_once),
