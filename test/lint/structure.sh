@@ -13,7 +13,8 @@ plugin_includes_public_headers_only() {
     local file header seen=0 faults=0
     while IFS=':<>"' read -r file _ header _; do
         seen=$((seen + 1))
-        if [[ $header == *..* || (-f $header && $header != contrib/openmpi/* && $header != contrib/caps/* | contrib/tools/run/attach.h) ]]; then
+        if [[ $header == *..* || (-f $header && $header != contrib/openmpi/* && $header != contrib/caps/* &&
+            $header != contrib/tools/run/attach.h) ]]; then
             echo "$file includes $header"
             faults=$((faults + 1))
         fi
