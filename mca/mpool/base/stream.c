@@ -903,11 +903,19 @@ static bool can_copy_byte(const pinpool_stream_t *stream, char *theirs)
            (!is_incoming(stream) || copy_by_kernel(theirs, &ours, 1, true));
 }
 
+static bool is_mapped_but_unreadable(const struct range *range)
+{
+    size_t head = offset_in_page(range->start);
+    char ours;
+
+    return !copy_by_kernel(range->start, &ours, 1, false) &&
+           pp_pages_are_mapped(range->start - head, head + range->length);
+}
+
 /* For a range that is not known to be private. */
 static int examine(const pinpool_stream_t *stream, struct range *range)
 {
     PP_NO_CANCELLATION;
-    size_t head = offset_in_page(range->start);
 
     if (is_foreign(stream, range->start, range->length)) {
         range->memory = MEMORY_FOREIGN;
@@ -915,11 +923,11 @@ static int examine(const pinpool_stream_t *stream, struct range *range)
     }
     if (can_copy_byte(stream, range->start)) {
         range->memory = MEMORY_OTHER;
-        if (head + range->length <= pp_page_size ||
+        if (offset_in_page(range->start) + range->length <= pp_page_size ||
             can_copy_byte(stream, range->start + range->length - 1))
             return 0;
     } else if (stream->pool->device.memlock != PINPOOL_MEMLOCK_NONE &&
-               pp_pages_are_mapped(range->start - head, head + range->length)) {
+               is_mapped_but_unreadable(range)) {
         /* A bad address, or a GPU's that nobody named. A device that pins can tell which. */
         range->memory = MEMORY_UNCOPYABLE;
         return 0;

@@ -267,6 +267,16 @@ TEST(memory_that_cannot_be_copied_is_pinned_unasked)
     assert_int_equal(drain(stream, buffer(0)).error, -EFAULT);
 }
 
+/* As mlock() would. */
+TEST(read_only_memory_takes_no_data_even_if_the_device_would_pin_it)
+{
+    fake.device.memlock = PINPOOL_MEMLOCK_LOCKED;
+    open_pool(NULL);
+    assert_int_equal(mprotect(buffer(0), page, PROT_READ), 0);
+    assert_int_equal(try_stream(buffer(0), 100, PINPOOL_LOCAL_WRITE), -EFAULT);
+    assert_contains(pinpool_last_error(), "writable");
+}
+
 TEST(an_open_without_room_names_the_limit)
 {
     open_pool(PARAMS("mpool_rdma_rcache_size_limit=1k"));
@@ -539,6 +549,7 @@ int main(void)
         POOL_TEST(so_does_one_whose_pieces_need_keys),
         POOL_TEST(so_does_one_that_cannot_be_copied),
         POOL_TEST(memory_that_cannot_be_copied_is_pinned_unasked),
+        POOL_TEST(read_only_memory_takes_no_data_even_if_the_device_would_pin_it),
         POOL_TEST(an_open_without_room_names_the_limit),
         POOL_TEST(bad_arguments_are_named),
         POOL_TEST(a_bad_address_gives_an_error),
