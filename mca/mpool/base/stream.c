@@ -513,7 +513,9 @@ static int borrow_from_spare(pinpool_stream_t *stream, struct pp_request request
 {
     if (stream->spare->reg) {
         struct pinpool_amount amount = unpin_but_keep_room(stream, stream->spare);
-        stream->kept_room = pp_amount_max(stream->kept_room, amount);
+
+        if (!stream->kept_room.objects) /* a restored spare was never charged for */
+            stream->kept_room = amount;
     }
     int error = pin_in_kept_room(stream, request, region);
     if (!error)

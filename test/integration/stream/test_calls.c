@@ -253,6 +253,18 @@ TEST(so_does_one_that_cannot_be_copied)
     finish_in_a_full_device(buffer(0), PINPOOL_FOREIGN_MEMORY);
 }
 
+TEST(a_spare_that_pages_on_demand_gives_back_no_room)
+{
+    char *memory = map_file(4 * page, 4 * page, READ_WRITE, MAP_PRIVATE);
+
+    fake.device.on_demand_rights = PINPOOL_ON_DEMAND | PINPOOL_ALL_RIGHTS;
+    open_pool(PARAMS(DEFAULT_KEYS, "mpool_base_on_demand=true", "mpool_rdma_rcache_size_limit=1m"));
+    hold(buffer(1), MIB, PINPOOL_RESERVED);
+    send_all(memory, 4 * page, PINPOOL_REMOTE_READ);
+    assert_true(handle_of(hold(buffer(0), page, PINPOOL_RESERVED))->rights & PINPOOL_ON_DEMAND);
+    munmap(memory, 4 * page);
+}
+
 TEST(memory_that_cannot_be_copied_is_pinned_unasked)
 {
     fake.device.memlock = PINPOOL_MEMLOCK_PINNED;
@@ -548,6 +560,7 @@ int main(void)
         POOL_TEST(an_open_stream_finishes_in_a_full_pool_and_says_nothing),
         POOL_TEST(so_does_one_whose_pieces_need_keys),
         POOL_TEST(so_does_one_that_cannot_be_copied),
+        POOL_TEST(a_spare_that_pages_on_demand_gives_back_no_room),
         POOL_TEST(memory_that_cannot_be_copied_is_pinned_unasked),
         POOL_TEST(read_only_memory_takes_no_data_even_if_the_device_would_pin_it),
         POOL_TEST(an_open_without_room_names_the_limit),
