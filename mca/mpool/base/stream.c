@@ -579,8 +579,9 @@ static int wait_for_a_piece(void)
 static int use_registration(pinpool_stream_t *stream, pinpool_reg_t *reg, size_t length)
 {
     bool is_foreign = stream->position.range->memory == MEMORY_FOREIGN;
-    struct region *region =
-        new_region(REGION_PINNED, address_of(stream->position), is_foreign ? 0 : length);
+    char *start = address_of(stream->position);
+    size_t pinned = is_foreign ? 0 : pp_page_ceiling(offset_in_page(start) + length);
+    struct region *region = new_region(REGION_PINNED, start, pinned);
 
     if (!region) {
         if (reg)

@@ -197,6 +197,18 @@ TEST(a_long_stream_keeps_several_pieces_out_and_spares_the_cache)
     assert_int_equal(stats().refusals, 0);
 }
 
+TEST(short_pieces_with_keys_leave_room_for_others)
+{
+    const struct pinpool_piece *piece;
+
+    open_pool(PARAMS(DEFAULT_KEYS, "mpool_base_max_registered=1m"));
+    pinpool_stream_t *stream = open_stream(buffer(0), MIB, PINPOOL_REMOTE_READ);
+    while (pinpool_stream_next(stream, 512, &piece) == 0)
+        continue;
+    assert_in_range(stats().pinned_bytes, 256 * KIB, 600 * KIB);
+    assert_ok(pinpool_stream_close(stream));
+}
+
 TEST(a_private_mapping_of_a_file_is_never_pinned)
 {
     char *memory = map_file(16 * MIB, 16 * MIB, READ_WRITE, MAP_PRIVATE);
@@ -556,6 +568,7 @@ int main(void)
         POOL_TEST(adjacent_ranges_take_few_registrations),
         POOL_TEST(short_ranges_that_lie_apart_are_gathered),
         POOL_TEST(a_long_stream_keeps_several_pieces_out_and_spares_the_cache),
+        POOL_TEST(short_pieces_with_keys_leave_room_for_others),
         POOL_TEST(a_private_mapping_of_a_file_is_never_pinned),
         POOL_TEST(an_open_stream_finishes_in_a_full_pool_and_says_nothing),
         POOL_TEST(so_does_one_whose_pieces_need_keys),
