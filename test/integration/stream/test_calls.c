@@ -197,6 +197,18 @@ TEST(a_long_stream_keeps_several_pieces_out_and_spares_the_cache)
     assert_int_equal(stats().refusals, 0);
 }
 
+TEST(short_pieces_with_keys_leave_room_for_others)
+{
+    const struct pinpool_piece *piece;
+
+    open_pool(PARAMS(DEFAULT_KEYS, "mpool_base_max_registered=1m"));
+    pinpool_stream_t *stream = open_stream(buffer(0), MIB, PINPOOL_REMOTE_READ);
+    while (pinpool_stream_next(stream, 512, &piece) == 0)
+        continue;
+    assert_in_range(stats().pinned_bytes, 256 * KIB, 600 * KIB);
+    assert_ok(pinpool_stream_close(stream));
+}
+
 TEST(a_private_mapping_of_a_file_is_never_pinned)
 {
     char *memory = map_file(16 * MIB, 16 * MIB, READ_WRITE, MAP_PRIVATE);
@@ -253,6 +265,18 @@ TEST(so_does_one_that_cannot_be_copied)
     finish_in_a_full_device(buffer(0), PINPOOL_FOREIGN_MEMORY);
 }
 
+TEST(a_spare_that_pages_on_demand_gives_back_no_room)
+{
+    char *memory = map_file(4 * page, 4 * page, READ_WRITE, MAP_PRIVATE);
+
+    fake.device.on_demand_rights = PINPOOL_ON_DEMAND | PINPOOL_ALL_RIGHTS;
+    open_pool(PARAMS(DEFAULT_KEYS, "mpool_base_on_demand=true", "mpool_rdma_rcache_size_limit=1m"));
+    hold(buffer(1), MIB, PINPOOL_RESERVED);
+    send_all(memory, 4 * page, PINPOOL_REMOTE_READ);
+    assert_true(handle_of(hold(buffer(0), page, PINPOOL_RESERVED))->rights & PINPOOL_ON_DEMAND);
+    munmap(memory, 4 * page);
+}
+
 TEST(memory_that_cannot_be_copied_is_pinned_unasked)
 {
     fake.device.memlock = PINPOOL_MEMLOCK_PINNED;
@@ -265,6 +289,16 @@ TEST(memory_that_cannot_be_copied_is_pinned_unasked)
     pinpool_stream_t *stream = open_stream(buffer(0), 100, 0);
     fake.register_error = -EFAULT;
     assert_int_equal(drain(stream, buffer(0)).error, -EFAULT);
+}
+
+/* As mlock() would. */
+TEST(read_only_memory_takes_no_data_even_if_the_device_would_pin_it)
+{
+    fake.device.memlock = PINPOOL_MEMLOCK_LOCKED;
+    open_pool(NULL);
+    assert_int_equal(mprotect(buffer(0), page, PROT_READ), 0);
+    assert_int_equal(try_stream(buffer(0), 100, PINPOOL_LOCAL_WRITE), -EFAULT);
+    assert_contains(pinpool_last_error(), "writable");
 }
 
 TEST(an_open_without_room_names_the_limit)
@@ -534,11 +568,14 @@ int main(void)
         POOL_TEST(adjacent_ranges_take_few_registrations),
         POOL_TEST(short_ranges_that_lie_apart_are_gathered),
         POOL_TEST(a_long_stream_keeps_several_pieces_out_and_spares_the_cache),
+        POOL_TEST(short_pieces_with_keys_leave_room_for_others),
         POOL_TEST(a_private_mapping_of_a_file_is_never_pinned),
         POOL_TEST(an_open_stream_finishes_in_a_full_pool_and_says_nothing),
         POOL_TEST(so_does_one_whose_pieces_need_keys),
         POOL_TEST(so_does_one_that_cannot_be_copied),
+        POOL_TEST(a_spare_that_pages_on_demand_gives_back_no_room),
         POOL_TEST(memory_that_cannot_be_copied_is_pinned_unasked),
+        POOL_TEST(read_only_memory_takes_no_data_even_if_the_device_would_pin_it),
         POOL_TEST(an_open_without_room_names_the_limit),
         POOL_TEST(bad_arguments_are_named),
         POOL_TEST(a_bad_address_gives_an_error),
