@@ -80,13 +80,13 @@ struct pp_cache {
 
     /* What misses have learnt. */
     uint64_t longest_charged; /* the longest request that fitted after evicting; see charge() */
-    unsigned good_addresses;  /* in a row; see may_skip_address_check() */
-    bool in_doubt;            /* an error since the last good pin may mean "full"; see pin.c */
-    uint64_t fewest_to_keep;  /* registrations that evicting on doubt must leave */
-    bool was_short;           /* a request was refused, or drew on the reserve; see merge.c */
     struct {
         uintptr_t start, end;
-    } last_miss; /* the bytes that it asked for; see merge.c */
+    } last_miss;             /* the bytes that it asked for; see merge.c */
+    unsigned good_addresses; /* in a row; see may_skip_address_check() */
+    bool in_doubt;           /* an error since the last good pin may mean "full"; see pin.c */
+    uint64_t fewest_to_keep; /* registrations that evicting on doubt must leave */
+    bool was_short;          /* a request was refused, or drew on the reserve; see merge.c */
     bool asked_about_fork;
     _Atomic(enum pinpool_fork) fork_effect; /* tripwires read it without the mutex */
     unsigned forkers; /* threads that are emptying the cache for a fork; a close waits for them */

@@ -527,7 +527,7 @@ int pp_device_start(struct pp_device *device)
 
 int pp_device_start_worker(struct pp_device *device, bool is_needed)
 {
-    struct pp_worker *worker;
+    struct pp_worker *worker = NULL;
 
     if (device->has_had_a_worker || (!is_needed && device->doorbell_fd < 0))
         return 0;

@@ -85,8 +85,8 @@ static struct pp_interval *rebalance(struct pp_interval_tree *tree, struct pp_in
 }
 
 /* The descent also finds whether the range overlaps anything. If it does, it overlaps a node on the
-   path, or one in a left subtree that the path passes by. Its turns cannot be predicted, so it takes
-   them without a branch. */
+   path, or one in a left subtree that the path passes by. Its turns cannot be predicted, so it
+   takes them without a branch. */
 struct pp_interval_place pp_interval_find_place(const struct pp_interval_tree *tree,
                                                 uintptr_t start, uintptr_t end)
 {

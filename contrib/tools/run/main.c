@@ -161,7 +161,7 @@ int main(int argc, char **argv)
     if (pp_run_hand_over(&(struct pp_run_handover){options.params, options.report ? report : NULL,
                                                    options.print_env}) != 0)
         quit(EXIT_TROUBLE, "%s", pinpool_last_error());
-    if (options.print_env)
+    if (!*command)
         print_and_exit("", "", "");
     /* The program still runs: the caps apply to it, and its children may be within reach. */
     const char *obstacle = pp_run_obstacle(*command);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* An MPI program of two ranks that sends 24 MiB of buffers, and then registers 12 MiB for itself, as a
-   library for collectives may. */
+/* An MPI program of two ranks that sends 24 MiB of buffers, and then registers 12 MiB for itself,
+   as a library for collectives may. */
 #include <infiniband/verbs.h>
 #include <mpi.h>
 #include <stdio.h>

@@ -80,8 +80,8 @@ static const struct pp_caps *caps_for(enum pp_caps_library library)
     const struct pp_run_host *host = pp_run_active_host();
 
     if (host)
-        return answers[library] = &host->caps[library];
-    if (pp_run_host && !pp_run_host->is_preloaded)
+        answers[library] = &host->caps[library];
+    else if (pp_run_host && !pp_run_host->is_preloaded)
         return NULL;
     return answers[library] ? answers[library] : choose_caps(library);
 }
