@@ -15,18 +15,13 @@
 #define MOST_ATTEMPTS 32
 #define LIBRARY_PREFIX "cannot make room: "
 
-static uint64_t memlock_limit(void)
-{
-    struct rlimit limit = {0};
-
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    return limit.rlim_cur;
-}
-
 /* The kernel says EPERM under a locked-memory limit of 0. */
 static bool is_about_a_limit(int error)
 {
-    return error == ENOMEM || error == EAGAIN || (error == EPERM && memlock_limit() == 0);
+    struct rlimit limit;
+
+    return error == ENOMEM || error == EAGAIN ||
+           (error == EPERM && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur == 0);
 }
 
 static void explain(const char *call, int error, const char *cause)
@@ -44,14 +39,11 @@ static void explain(const char *call, int error, const char *cause)
 static int make_room_without_a_cache(struct ibv_context *context, int error, size_t bytes,
                                      unsigned attempt, char *cause, size_t size)
 {
-    const uint64_t limit = memlock_limit();
     pinpool_t *pool = pp_run_open_asking_pool(context);
 
     if (!pool)
         return -ENOENT;
-    /* The open may have raised the limit, under mpool_base_raise_memlock. */
-    int result =
-        memlock_limit() > limit ? 0 : pp_real.pinpool_make_room(pool, error, bytes, attempt);
+    int result = pp_real.pinpool_make_room(pool, error, bytes, attempt);
     if (result)
         (void)snprintf(cause, size, "%s", pp_real.pinpool_last_error());
     pp_real.pinpool_close(pool);
@@ -73,8 +65,8 @@ bool pp_run_may_retry(struct pp_run_call *call, struct ibv_context *context, siz
     int result = pp_run_domains_make_room(context, error, bytes, attempt, cause, sizeof cause);
     if (result == -ENOENT && is_about_a_limit(error))
         result = make_room_without_a_cache(context, error, bytes, attempt, cause, sizeof cause);
-    /* Others may have freed all they had between the refusal and our asking, so the device is tried
-       once more. */
+    /* Others may have freed all they had between the refusal and our asking, or opening a pool may
+       have raised the soft limit. So the device is tried once more. */
     bool is_over = result && (tries->found_no_room || !is_about_a_limit(error));
     tries->found_no_room = result;
     if (is_over && is_about_a_limit(error) && !atomic_exchange(&call->explained, true))
