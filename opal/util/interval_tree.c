@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "opal/util/interval_tree.h"
 
-#include "opal/util/compiler.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,19 +16,15 @@ static int side_of(const struct pp_interval *node)
     return node->parent && node->parent->child[RIGHT] == node;
 }
 
-/* Which children a node has is random, so this is written to need no branch. */
-static uintptr_t end_below(const struct pp_interval *child)
-{
-    static const struct pp_interval none;
-
-    return (child ? child : &none)->subtree_end;
-}
-
 static uintptr_t largest_end(const struct pp_interval *node)
 {
-    uintptr_t left = end_below(node->child[LEFT]), right = end_below(node->child[RIGHT]);
+    uintptr_t end = node->end;
 
-    return PP_MAX(node->end, PP_MAX(left, right));
+    for (int side = LEFT; side <= RIGHT; side++) {
+        if (node->child[side] && node->child[side]->subtree_end > end)
+            end = node->child[side]->subtree_end;
+    }
+    return end;
 }
 
 static void adopt(struct pp_interval *parent, int side, struct pp_interval *child)
@@ -85,20 +79,23 @@ static struct pp_interval *rebalance(struct pp_interval_tree *tree, struct pp_in
 }
 
 /* The descent also finds whether the range overlaps anything. If it does, it overlaps a node on the
-   path, or one in a left subtree that the path passes by. Its turns cannot be predicted, so it
-   takes them without a branch. */
+   path, or one in a left subtree that the path passes by. */
 struct pp_interval_place pp_interval_find_place(const struct pp_interval_tree *tree,
                                                 uintptr_t start, uintptr_t end)
 {
     struct pp_interval_place place = {0};
 
     for (struct pp_interval *node = tree->root; node;) {
-        bool goes_right = start >= node->start;
-
+        struct pp_interval *left = node->child[LEFT];
         place.parent = node;
-        place.overlaps |= ((node->start < end) & (node->end > start)) |
-                          (goes_right & (end_below(node->child[LEFT]) > start));
-        node = node->child[goes_right];
+        if (start < node->start) {
+            place.overlaps |= node->start < end;
+            node = left;
+        } else {
+            if (node->subtree_end > start)
+                place.overlaps |= node->end > start || (left && left->subtree_end > start);
+            node = node->child[RIGHT];
+        }
     }
     return place;
 }
