@@ -65,7 +65,7 @@ static void compare_walks(size_t buffers, unsigned rounds, int sink)
         }
         ratios[round] = bandwidths[1][round] / bandwidths[0][round];
     }
-    printf("%9zu %10.1f%% %10.1f%% %11.2f %11.2f %11.2f\n", buffers,
+    printf("| %zu | %.1f%% | %.1f%% | %.2f | %.2f | %.2f |\n", buffers,
            quantile(hit_rates[0], rounds, 0.5), quantile(hit_rates[1], rounds, 0.5),
            quantile(bandwidths[0], rounds, 0.5), quantile(bandwidths[1], rounds, 0.5),
            quantile(ratios, rounds, 0.5));
@@ -81,8 +81,9 @@ void bench_busy_process(unsigned rounds)
     printf("\nOne process writes from its buffers in turn, %d times over; three sleep on full "
            "caches\n",
            WALKS);
-    printf("%9s %11s %11s %11s %11s %11s\n", "buffers", "rdma hits", "grdma hits", "rdma GB/s",
-           "grdma GB/s", "grdma/rdma");
+    printf(
+        "| Buffers | `rdma` hits | `grdma` hits | `rdma` GB/s | `grdma` GB/s | `grdma` / `rdma` |\n"
+        "|--:|--:|--:|--:|--:|--:|\n");
     for (size_t i = 0; i < sizeof working_sets / sizeof *working_sets; i++)
         compare_walks(working_sets[i], rounds, sink);
     close(sink);
