@@ -249,12 +249,29 @@ static void measure(double (*take_sample)(enum way way, size_t size), size_t siz
     free_used_buffers();
 }
 
+/* With no cache at all. Through one, short fresh buffers hit the page of their neighbour. */
+static void measure_without_a_cache(size_t size)
+{
+    const unsigned direction = flags;
+    char *message = allocate_and_fill(size);
+    double samples[SAMPLES];
+
+    pools[REGISTERING] = open_pool();
+    flags |= PINPOOL_CACHE_BYPASS;
+    for (int i = 0; i < SAMPLES; i++)
+        samples[i] = time_uses(REGISTERING, message, size, 1);
+    flags = direction;
+    printf(" %.0f |", median(samples, SAMPLES));
+    check(pinpool_close(pools[REGISTERING]));
+    free(message);
+}
+
 static void print_table(const char *direction)
 {
     printf("| %s, ns | Fresh: copy | Register | Stream | To the better | Reused: copy | Register | "
-           "Stream | To the better | Remapped: to the better |\n",
+           "Stream | To the better | Remapped: to the better | Registering each time |\n",
            direction);
-    printf("|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n");
+    printf("|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n");
     for (size_t size = SMALLEST; size <= LARGEST; size *= 4) {
         if (size < KIB)
             printf("| %zu B |", size);
@@ -263,6 +280,7 @@ static void print_table(const char *direction)
         measure(time_fresh, size, true);
         measure(time_reused, size, true);
         measure(time_remapped, size, false);
+        measure_without_a_cache(size);
         printf("\n");
         (void)fflush(stdout);
     }
