@@ -42,6 +42,7 @@ struct monitor {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct monitor table[PP_MAX_COMPONENTS];
 static _Atomic uint32_t enrolled;
+static _Atomic uint32_t serving; /* those that run, like the scan, to show that another sees all */
 static unsigned running;
 static enum pp_mappings_method method;
 
@@ -184,13 +185,14 @@ void pp_monitor_note_refusal(const struct pp_monitor_stack *stack)
     }
 }
 
-/* While any monitor fails, a mapping could be replaced unseen. A failure that begins after this
-   look at them raises the generation. */
+/* Without the scan, or while any monitor fails, a mapping could be replaced unseen: what a program
+   promises covers only memory that it has registered. A stop or a failure after this look at the
+   monitors raises the generation. */
 static void note_private(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end)
 {
     uint64_t generation = pp_known_generation;
 
-    if (!pp_monitors_failure(enrolled))
+    if (serving && !pp_monitors_failure(enrolled))
         pp_known_try_add_private(start, end, bit_of(PP_CONTAINER_OF(sink, struct monitor, sink)),
                                  generation);
 }
@@ -232,6 +234,8 @@ static int start(struct monitor *monitor, const struct pinpool_host *host)
     pp_known_forget_monitors(bit_of(monitor)); /* what a late call noted after its last stop */
     error = monitor->component->start(host, &monitor->sink);
     running += !error;
+    if (!error && monitor->component->serves)
+        serving |= bit_of(monitor);
     clean_up_if_none_runs();
     return error;
 }
@@ -240,6 +244,7 @@ static void stop(struct monitor *monitor)
 {
     if (monitor->component->stop)
         monitor->component->stop();
+    serving &= ~bit_of(monitor);
     pp_known_forget_monitors(bit_of(monitor));
     answer(monitor, monitor->reviews, monitor->doubts);
     monitor->failure = NULL;
@@ -298,7 +303,7 @@ static void reset_in_child(void)
 {
     pthread_mutex_init(&lock, NULL);
     memset(table, 0, sizeof table);
-    enrolled = running = 0;
+    enrolled = serving = running = 0;
     pp_reports_reset_in_child();
     pp_known_reset_in_child();
 }

@@ -152,9 +152,10 @@ static long call_between_reports(sink_t *sink, long number, const long *argument
     return result;
 }
 
+/* Not with MAP_FIXED: other threads know that address, and could map it again before our note. */
 static bool is_plain_memory(long rights, int flags)
 {
-    const int harmless = MAP_FIXED | MAP_NORESERVE | MAP_POPULATE;
+    const int harmless = MAP_NORESERVE | MAP_POPULATE;
 
     return rights == (PROT_READ | PROT_WRITE) &&
            (flags & ~harmless) == (MAP_PRIVATE | MAP_ANONYMOUS);

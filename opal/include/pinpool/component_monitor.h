@@ -35,7 +35,8 @@ struct pinpool_monitor_sink {
     /* The same, but nothing is retired unless check fails. */
     void (*review)(struct pinpool_monitor_sink *sink);
     /* Optional, after a report of PINPOOL_CHANGE_NEW: the range is private, anonymous, readable and
-       writable, in ordinary pages. That saves the first miss there from asking the kernel. */
+       writable, in ordinary pages, and no other thread knows its address yet. While a monitor that
+       serves another runs, that saves the first miss there from asking the kernel. */
     void (*note_private)(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end);
 };
 

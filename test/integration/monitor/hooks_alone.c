@@ -30,6 +30,7 @@ static int failures;
 static char *_Atomic marked;
 static atomic_bool was_reported;
 static atomic_uint doubts;
+static _Atomic uintptr_t last_noted;
 
 static void report(uintptr_t start, uintptr_t end, enum pinpool_change change)
 {
@@ -46,7 +47,8 @@ static void report(uintptr_t start, uintptr_t end, enum pinpool_change change)
 
 static void note_private(struct pinpool_monitor_sink *sink, uintptr_t start, uintptr_t end)
 {
-    (void)sink, (void)start, (void)end;
+    (void)sink, (void)end;
+    last_noted = start;
 }
 
 static void doubt(struct pinpool_monitor_sink *sink)
@@ -169,6 +171,15 @@ static void check_errno(void)
     EXPECT(syscall(SYS_getpid) == getpid());
 }
 
+static void check_notes(void)
+{
+    void *chosen = mmap(NULL, PAGE, READ_WRITE, ANONYMOUS, -1, 0);
+
+    EXPECT(atomic_exchange(&last_noted, 0) == (uintptr_t)chosen);
+    EXPECT(mmap(chosen, PAGE, READ_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) == chosen && !last_noted);
+    EXPECT(mmap(NULL, PAGE, READ_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) && !last_noted);
+}
+
 static void check_doubts(void)
 {
     char *code = (char *)((uintptr_t)munmap & ~(PAGE - 1));
@@ -272,6 +283,7 @@ int main(void)
         return 1;
     try_forms();
     check_errno();
+    check_notes();
     check_doubts();
     patch_in_crowded_places();
     for (size_t bytes = 0; bytes <= 12; bytes += sizeof *unmap_code)

@@ -83,6 +83,24 @@ static void so_does_one_that_was_there_before_the_pool(void)
     assert_sends(map_private(LENGTH), true);
 }
 
+/* The promise of monitor=hooks does not cover what happens to memory before it is registered. */
+static void without_the_scan_a_first_miss_asks_the_kernel(void)
+{
+    int file = memfd_create("shared", 0);
+
+    route = VIA_INLINE;
+    open_route();
+    assert_ok(oracle_open(PARAMS("monitor=hooks"), &oracle));
+    assert_sends(map_private(LENGTH), true);
+    assert_ok(ftruncate(file, (off_t)LENGTH));
+    char *buffer = map_private(LENGTH);
+    assert_ptr_equal(ROUTED(mmap, buffer, LENGTH, READ_WRITE, MAP_SHARED | MAP_FIXED, file, 0),
+                     buffer);
+    assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+    assert_ok(ftruncate(file, 0) || ftruncate(file, (off_t)LENGTH));
+    assert_ok(oracle_try(oracle, buffer, LENGTH, 0));
+}
+
 static void one_that_comes_and_goes_between_two_requests_empties_the_cache(void)
 {
     char *buffer = map_private(LENGTH);
@@ -427,6 +445,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CASE(a_library_with_its_own_calls_ends_caching_while_it_is_loaded),
         CASE(so_does_one_that_was_there_before_the_pool),
+        CASE(without_the_scan_a_first_miss_asks_the_kernel),
         CASE(one_that_comes_and_goes_between_two_requests_empties_the_cache),
         CASE(also_if_another_thread_scans_it_meanwhile),
         CASE(a_lack_of_descriptors_ends_caching_only_for_a_while),

@@ -98,9 +98,21 @@ static const struct pinpool_monitor_component scripted = {
     .check = check,
 };
 
+static int start_prover(const struct pinpool_host *host, struct pinpool_monitor_sink *sink)
+{
+    (void)host, (void)sink;
+    return 0;
+}
+
+static const struct pinpool_monitor_component prover = {
+    {PINPOOL_COMPONENT_ABI, 0, "monitor", "prover", "Stands in for the scan", NULL},
+    .start = start_prover,
+    .serves = "scripted",
+};
+
 static int set_up(void **state)
 {
-    const struct pinpool_component *const components[] = {&scripted.base, NULL};
+    const struct pinpool_component *const components[] = {&scripted.base, &prover.base, NULL};
     static const struct pinpool_param params[] = {{0}};
     struct pp_mca *mca;
 
