@@ -86,8 +86,10 @@ static int find_preload(char path[PATH_MAX])
     }
     if (!found || access(path, R_OK) != 0)
         return pp_fail(-errno, "cannot read the preload %s: %s", candidate, strerror(errno));
-    if (strpbrk(path, " :"))
-        return pp_fail(-EINVAL, "LD_PRELOAD cannot name %s, which has a space or a colon", path);
+    if (strpbrk(path, " :$")) /* the loader splits at the first two, and replaces $LIB */
+        return pp_fail(-EINVAL,
+                       "LD_PRELOAD cannot name %s, which has a space, a colon or a dollar sign",
+                       path);
     return 0;
 }
 

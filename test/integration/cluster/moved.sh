@@ -38,7 +38,8 @@ the_module_does_what_print_env_does() {
     expected=$(eval "$("$bindir/pinpool-run" --print-env)" && printenv LD_PRELOAD PINPOOL_MCA_mpool_base_run_cache)
     use_modules && module load pinpool &&
         equals "$expected" printenv LD_PRELOAD PINPOOL_MCA_mpool_base_run_cache &&
-        equals "$bindir/pinpool-top" type -P pinpool-top && grep -F "$preload" /proc/self/maps
+        equals "$bindir/pinpool-top" type -P pinpool-top && grep -F "$preload" /proc/self/maps &&
+        module unload pinpool && [[ ! -v PINPOOL_MCA_mpool_base_run_cache ]]
 }
 
 unloading_leaves_other_preloads_even_after_a_bad_value() {
@@ -63,7 +64,7 @@ the_prolog_gives_values_as_they_are() {
 }
 
 the_prolog_passes_on_no_newline() {
-    env LD_PRELOAD=$'a\nunset HOME' "$prolog" >"$scratch/said" && grep newline "$scratch/said" &&
+    LD_PRELOAD=$'a\nunset HOME' "$prolog" >"$scratch/said" && grep newline "$scratch/said" &&
         ! grep -v '^print ' "$scratch/said"
 }
 
@@ -76,7 +77,7 @@ if [[ ! -f $modules ]]; then
     skip_for_lack_of environment-modules "the modulefile"
     finish
 fi
-check "the module does what --print-env does" the_module_does_what_print_env_does
+check "the module does what --print-env does, until it is unloaded" the_module_does_what_print_env_does
 check "unloading it leaves other preloads, even after a bad value" \
     unloading_leaves_other_preloads_even_after_a_bad_value
 check "a bad value is named, and the module is not loaded" a_bad_value_is_named_and_loads_nothing

@@ -2,8 +2,8 @@
 # Sourced after tap.sh: an installation that has been moved, and that any user can read. It lacks the
 # Open MPI plug-in, which libtool would link again under the other tests' feet; test/release has that.
 
-# With a quote in its name. LD_PRELOAD could not hold a space.
-root=${scratch:?}/"it's-moved"
+# With a quote and an equals sign in its name. LD_PRELOAD could not hold a space.
+root=${scratch:?}/"it's=moved"
 
 # moved NAME: where that folder of the Makefile's is now.
 moved() {

@@ -92,6 +92,15 @@ runs_a_program_with_address_sanitizer() {
         ends_with 5 "$run" "$scratch/asan" && has_lines 0 .
 }
 
+# ThreadSanitizer changes the exit status there if it has seen a race.
+passes_exit_on() {
+    echo 'void _exit(int), exit(int); void _exit(int status) { exit(status + 1); }' |
+        ${CC:-cc} -shared -fPIC -x c -o "$scratch/libexit.so" - &&
+        echo 'void _exit(int); int main(void) { _exit(5); }' |
+        ${CC:-cc} -x c -o "$scratch/exits" - -x none "$scratch/libexit.so" &&
+        ends_with 6 "$run" "$scratch/exits"
+}
+
 warns_of_a_static_program() {
     echo 'int main(void) { return 5; }' | ${CC:-cc} -static -x c -o "$scratch/static" - &&
         PATH=$PATH:$scratch ends_with 5 "$run" static && says 'static is statically linked.*not reached'
@@ -107,9 +116,9 @@ links_with_libc_alone() {
         never_says 'NEEDED.*(verbs|pinpool)'
 }
 
-refuses_a_path_with_a_space() {
-    mkdir "$scratch/a b" && cp "$run" "${run%/*}/pinpool-preload.so" "$scratch/a b" &&
-        run="$scratch/a b/pinpool-run" fails 2 'has a space' true
+refuses_to_run_from() {
+    mkdir "$scratch/$1" && cp "$run" "${run%/*}/pinpool-preload.so" "$scratch/$1" &&
+        run="$scratch/$1/pinpool-run" fails 2 'has a space, a colon or a dollar sign' true
 }
 
 # sees_a_soft_limit_of KIB OPTION...: from 64 KiB, under a hard limit of 1 MiB.
@@ -133,6 +142,7 @@ check "--print-env quotes its values, and may be repeated" prints_lines_that_a_s
 check "after it, a program without verbs gets no thread, hook or descriptor" \
     printed_lines_leave_a_bystander_alone
 check "a program with AddressSanitizer runs" runs_a_program_with_address_sanitizer
+check "another library's _exit is called too" passes_exit_on
 check "the preload needs neither libibverbs nor libpinpool" links_with_libc_alone
 check "no program" fails 2 'no program' --report --
 check "a missing program" fails 127 'cannot run no\\x1bsuch: No such file' $'no\esuch'
@@ -145,7 +155,8 @@ check "a name that no variable can have" fails 2 'only letters' --print-env --mc
 check "--print-env with a program" fails 2 'runs no program' --print-env true
 check "a bad parameter" fails 2 'mpool_base_reserve.*lots' --mca mpool_base_reserve lots true
 check "also for --print-env" fails 2 'mpool_base_reserve.*lots' --print-env --mca mpool_base_reserve lots
-check "a path that LD_PRELOAD cannot hold" refuses_a_path_with_a_space
+check "a path that LD_PRELOAD cannot hold" refuses_to_run_from "a b"
+check "one with a word that the loader would replace" refuses_to_run_from "\$LIB"
 check "a static program" warns_of_a_static_program
 check "a set-user-ID program" warns_of_a_set_user_id_program
 finish

@@ -2,11 +2,11 @@
 #include "contrib/tools/run/preload/farewell.h"
 
 #include "contrib/tools/run/preload/exports.h"
+#include "contrib/tools/run/preload/loader.h"
 #include "contrib/tools/run/preload/report.h"
 
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static const int fatal_signals[] = {SIGABRT, SIGBUS,  SIGFPE,  SIGHUP, SIGILL,
@@ -59,7 +59,7 @@ PP_EXPORT void _exit(int status) /* NOLINT(bugprone-reserved-identifier) */
 {
     pp_run_report_print();
     for (;;)
-        syscall(SYS_exit_group, status);
+        pp_run_next_exit()(status);
 }
 
 PP_EXPORT void _Exit(int status) /* NOLINT(bugprone-reserved-identifier) */

@@ -100,6 +100,13 @@ static void *find_next(void *_Atomic *known, const char *name)
     return found;
 }
 
+pp_run_exit_fn pp_run_next_exit(void)
+{
+    static void *_Atomic known;
+
+    return (pp_run_exit_fn)find_next(&known, "_exit");
+}
+
 pp_run_setenv_fn pp_run_next_setenv(void)
 {
     static void *_Atomic known;

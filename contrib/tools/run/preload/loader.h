@@ -22,11 +22,13 @@ typedef void *(*pp_run_dlsym_fn)(void *handle, const char *name);
 typedef void *(*pp_run_dlvsym_fn)(void *handle, const char *name, const char *version);
 typedef char *(*pp_run_getenv_fn)(const char *name);
 typedef int (*pp_run_setenv_fn)(const char *name, const char *value, int overwrite);
+typedef void (*pp_run_exit_fn)(int status);
 
 /* These call nothing, so they work before any constructor has run, and inside malloc(). */
 pp_run_dlsym_fn pp_run_next_dlsym(void);
 pp_run_dlvsym_fn pp_run_next_dlvsym(void);
 pp_run_getenv_fn pp_run_next_getenv(void);
 pp_run_setenv_fn pp_run_next_setenv(void);
+pp_run_exit_fn pp_run_next_exit(void); /* _exit() */
 
 #endif
