@@ -114,7 +114,7 @@ contrib/tools/pingpong/pinpool-pingpong --size 4k --iterations 20
 
 %files devel
 %doc contrib/examples/*.[ch] contrib/examples/cmake
-%doc contrib/examples/component/*.c contrib/examples/blobs/*.[ch]
+%doc contrib/examples/component/*.c contrib/examples/blobs/*.[ch] contrib/examples/stream/*.[ch]
 %{_includedir}/pinpool.h
 %{_includedir}/pinpool.hpp
 %{_includedir}/pinpool/
