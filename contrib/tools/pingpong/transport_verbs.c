@@ -81,6 +81,9 @@ static int take_completion(struct verbs_link *verbs, const struct ibv_wc *comple
 {
     if (completion->status == IBV_WC_RETRY_EXC_ERR || completion->status == IBV_WC_WR_FLUSH_ERR)
         return fail_peer_gone();
+    /* The kernel may free a dead process's regions before its queue pair. */
+    if (completion->status == IBV_WC_REM_ACCESS_ERR)
+        return FAIL(-EIO, "remote access error: the peer has gone, or offered a bad key");
     if (completion->status != IBV_WC_SUCCESS)
         return FAIL(-EIO, "an RDMA transfer failed: %s", ibv_wc_status_str(completion->status));
     if (completion->opcode & IBV_WC_RECV)

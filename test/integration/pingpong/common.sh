@@ -10,7 +10,7 @@ memlock=$((8 * MIB))
 
 fail() {
     echo "$*"
-    tail -n 100 "$out" "$err" "$scratch"/listener.* 2>/dev/null
+    tail -n 100 "$out" "$err" "$scratch"/{listener,run}.* 2>/dev/null
     exit 1
 }
 
