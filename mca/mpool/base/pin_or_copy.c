@@ -90,6 +90,7 @@ void pp_costs_note(struct pp_costs *costs, enum pp_way way, size_t length, uint6
 /* A range keeps its slot until this many others have asked for it in a row. Otherwise two that
    share a slot and come in turn would never be seen twice. */
 #define MOST_RIVALS 4
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 struct recent_range {
     uint32_t tag; /* 0 in an empty slot */
@@ -120,11 +121,29 @@ static void store(_Atomic uint64_t *slot, struct recent_range range)
 static _Atomic uint64_t *find_slot(struct pp_history *history, const void *start, size_t length,
                                    uint32_t *tag)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = ((uintptr_t)start + length * golden_ratio) * golden_ratio;
+    uint64_t hash = ((uintptr_t)start + length * GOLDEN_RATIO) * GOLDEN_RATIO;
 
     *tag = (uint32_t)(hash >> 16) | 1;
     return &history->recent[(hash >> 32) * PP_RECENT_RANGES >> 32];
+}
+
+/* A copy pushes this table and the cache's index out of the processor's caches, so looking in them
+   can take as long as the rest of a short stream. While nothing comes back, few messages look. */
+#define LOOKS_IN_VAIN 64
+#define ONE_LOOK_IN 16
+
+bool pp_history_is_worth_a_look(struct pp_history *history)
+{
+    uint64_t count = atomic_load_explicit(&history->new_in_a_row, memory_order_relaxed);
+
+    atomic_store_explicit(&history->new_in_a_row, count + 1, memory_order_relaxed);
+    /* Not at a fixed interval, which a program's own pattern could always avoid. */
+    return count < LOOKS_IN_VAIN || count * GOLDEN_RATIO < UINT64_MAX / ONE_LOOK_IN;
+}
+
+static void note_return(struct pp_history *history)
+{
+    atomic_store_explicit(&history->new_in_a_row, 0, memory_order_relaxed);
 }
 
 bool pp_history_note_miss(struct pp_history *history, const void *start, size_t length)
@@ -139,6 +158,7 @@ bool pp_history_note_miss(struct pp_history *history, const void *start, size_t 
         store(slot, range);
         return false;
     }
+    note_return(history);
     size_t copies_worth_a_pin = 1 + COST_OF_A_CALL / (COST_OF_A_COPY + length);
     bool is_due = range.misses >= copies_worth_a_pin << (BACKOFF_BITS * range.backoffs);
 
@@ -155,6 +175,7 @@ void pp_history_note_hit(struct pp_history *history, const void *start, size_t l
     _Atomic uint64_t *slot = find_slot(history, start, length, &tag);
     struct recent_range range = load(slot);
 
+    note_return(history);
     if (range.tag == tag && (range.misses || range.backoffs))
         store(slot, (struct recent_range){.tag = tag});
 }

@@ -976,12 +976,23 @@ static void leave_pool(pinpool_stream_t *stream)
     stream->pool = NULL;
 }
 
+/* For a message of one range. */
+static bool is_copied_without_a_look(const pinpool_stream_t *stream)
+{
+    return stream->length <= PP_SHORTEST_PIN && !needs_own_registrations(stream) &&
+           !(stream->flags & PINPOOL_FOREIGN_MEMORY) &&
+           !pp_history_is_worth_a_look(&stream->pool->streams.history) &&
+           is_private(stream->pool, stream->ranges[0].start, stream->length);
+}
+
 /* Takes what the stream needs to be sure of finishing. */
 static int start(pinpool_stream_t *stream)
 {
     bool is_one_range = stream->ranges[0].length == stream->length;
 
-    if (!stream->length || (is_one_range && find_in_cache(stream, stream->length))) {
+    if (stream->length && is_one_range && is_copied_without_a_look(stream)) {
+        stream->copy_until = stream->length;
+    } else if (!stream->length || (is_one_range && find_in_cache(stream, stream->length))) {
         join_pool(stream, 0);
         return 0;
     }

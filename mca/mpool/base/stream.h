@@ -28,6 +28,7 @@ struct pp_costs {
 
 /* It starts zeroed. */
 struct pp_history {
+    _Atomic uint64_t new_in_a_row; /* short messages, since a range last came back */
     struct pp_costs of_private_memory[PP_LENGTH_CLASSES];
     struct pp_costs of_other_memory[PP_LENGTH_CLASSES];
     _Atomic uint64_t recent[PP_RECENT_RANGES];
@@ -44,6 +45,8 @@ void pp_costs_note(struct pp_costs *costs, enum pp_way way, size_t length, uint6
 /* Notes that the range was not in the cache, and says whether it is time to put it there. */
 bool pp_history_note_miss(struct pp_history *history, const void *start, size_t length);
 void pp_history_note_hit(struct pp_history *history, const void *start, size_t length);
+/* Counts a short message, and says whether to look for it here and in the cache. */
+bool pp_history_is_worth_a_look(struct pp_history *history);
 /* Whether a stream has seen the range lately. */
 bool pp_history_has(struct pp_history *history, const void *start, size_t length);
 

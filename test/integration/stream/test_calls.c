@@ -132,6 +132,23 @@ TEST(so_are_many_short_ones)
     assert_in_range(copied, 0, 6);
 }
 
+TEST(and_one_that_takes_turns_with_new_ones_after_many_of_those)
+{
+    open_pool(NULL);
+    for (size_t before = 200; before < 204; before++) {
+        char *fresh = buffer(20 * before);
+        size_t copied = 0;
+
+        for (size_t i = 0; i < before; i++)
+            send_all(fresh++, 16 * KIB, 0);
+        for (int use = 0; use < 100; use++) {
+            send_all(fresh++, 16 * KIB, 0);
+            copied = send_all(buffer(10 * before), 16 * KIB, 0).bounced_bytes;
+        }
+        assert_int_equal(copied, 0);
+    }
+}
+
 TEST(shared_memory_that_comes_back_is_a_hit)
 {
     char *memory = map_file(MIB, MIB, READ_WRITE, MAP_SHARED);
@@ -563,6 +580,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         POOL_TEST(a_buffer_that_comes_back_is_pinned_and_then_a_hit),
         POOL_TEST(so_are_many_short_ones),
+        POOL_TEST(and_one_that_takes_turns_with_new_ones_after_many_of_those),
         POOL_TEST(shared_memory_that_comes_back_is_a_hit),
         POOL_TEST(short_messages_share_one_registration_even_with_caching_off),
         POOL_TEST(adjacent_ranges_take_few_registrations),
