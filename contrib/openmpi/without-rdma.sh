@@ -25,4 +25,5 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # Where several MPIs are installed, Debian's plain name may be another's.
 mpirun=$(command -v mpirun.openmpi || command -v mpirun)
+[[ $mpirun != /bin/* ]] || mpirun=/usr$mpirun # it takes its prefix from its path, and refuses "/"
 mpirun=${MPIRUN:-$mpirun}

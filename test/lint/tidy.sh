@@ -2,11 +2,12 @@
 # shellcheck source=test/lint/sources.sh
 source "$(dirname "$0")/sources.sh"
 
+# The generated header is given as a system one, since the path of the build may match .clang-tidy's filter.
 tidy_one() {
     local output package_flags standard=gnu11
     [[ $1 != *.cpp ]] || standard=c++17
     read -ra package_flags <<<"${LINT_CPPFLAGS-}"
-    output=$(clang-tidy-14 --quiet "$1" -- -include "$builddir/pinpool_config.h" -I. -Iopal/include \
+    output=$(clang-tidy-14 --quiet "$1" -- -isystem "$builddir" -include pinpool_config.h -I. -Iopal/include \
         -std="$standard" -Wall -Wextra -DPP_DEBUG '-DPP_SYSCONFDIR="/etc"' "${package_flags[@]}" 2>&1) ||
         { echo "$output"; return 1; }
 }
