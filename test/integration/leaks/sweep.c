@@ -29,6 +29,9 @@ static struct shared {
     long errors; /* the runs in which a call failed */
 } * shared;
 
+/* A patch of libc that fails half-way keeps its page of stubs, and the rest takes another. */
+static bool patch_has_failed;
+
 static char *map_buffer(void *address)
 {
     char *buffer = mmap(address, LENGTH, PROT_READ | PROT_WRITE,
@@ -98,13 +101,15 @@ static void compare_with_reference(void)
         shared->reference.resident_bytes = shared->reference.mappings = UINT32_MAX;
         shared->reference.threads = 1;
     }
-    assert_true(footprint_is_flat(&shared->reference, SHARED_FILES, 0));
+    assert_true(footprint_is_flat(&shared->reference, SHARED_FILES,
+                                  patch_has_failed ? (size_t)getpagesize() : 0));
     assert_in_range(allocator_live_blocks(), 0, shared->reference_blocks);
 }
 
-static void ignore(void *context, enum pinpool_log_level level, const char *message)
+static void note_warning(void *context, enum pinpool_log_level level, const char *message)
 {
-    (void)context, (void)level, (void)message;
+    (void)context, (void)level;
+    patch_has_failed |= strstr(message, "no free page near libc's code") != NULL;
 }
 
 static void be_the_child(const char *const *params, int system_call_error)
@@ -112,7 +117,7 @@ static void be_the_child(const char *const *params, int system_call_error)
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     (void)signal(SIGSEGV, SIG_DFL);
     alarm(HANG_SECONDS);
-    pinpool_set_log_handler(ignore, NULL);
+    pinpool_set_log_handler(note_warning, NULL);
     if (!system_call_error)
         allocator_inject(&shared->fault);
     else if (!tracer_attach_parent())

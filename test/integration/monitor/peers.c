@@ -53,12 +53,15 @@ static void *opal(const char *name)
     return find("libopen-pal.so", name);
 }
 
+static bool ompi_is_loaded;
+
 static int start_ompi(void)
 {
     int (*init)(int *, char ***) = opal("opal_init");
     int (*open_framework)(void *, int) = opal("mca_base_framework_open");
     int (*subscribe)(void *, void *) = opal("opal_mem_hooks_register_release");
 
+    ompi_is_loaded = true;
     return init(NULL, NULL) || open_framework(opal("opal_memory_base_framework"), 0) ||
            subscribe(on_ompi_release, NULL);
 }
@@ -90,7 +93,8 @@ static int start_ucx(void)
     int8_t (*subscribe)(int, int, void *, void *) = find("libucs.so.0", "ucm_set_event_handler");
 
     ucx_is_loaded = true;
-    return subscribe(UCM_EVENT_VM_UNMAPPED, 0, on_ucx_release, NULL);
+    /* UCX 1.18 gives up where Open MPI's hooks came first, with or without ours. */
+    return subscribe(UCM_EVENT_VM_UNMAPPED, 0, on_ucx_release, NULL) != 0 && !ompi_is_loaded;
 }
 
 static void try_forms(const struct form *forms)
