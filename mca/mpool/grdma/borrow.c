@@ -17,6 +17,7 @@
 #include "mca/mpool/grdma/member.h"
 #include "mca/mpool/grdma/segment.h"
 #include "opal/util/compiler.h"
+#include "opal/util/pages.h"
 #include "opal/util/thread.h"
 
 #include <errno.h>
@@ -62,11 +63,11 @@ static unsigned first_unit(unsigned short_of)
 static bool describe_lender(const struct pp_member *member, const struct pp_shared_ceiling *ceiling,
                             unsigned slot, struct lender *lender)
 {
-    const struct pp_peer *peer = &member->borrower.shares.peers[slot];
+    const struct pp_peer *peer = &member->borrower->shares.peers[slot];
     const struct pp_mailbox *mailbox = mailbox_of(member, slot);
 
     if (slot == member->ledger.slot || !pp_ceiling_covers(ceiling, peer) ||
-        member->borrower.loans[slot].state == PP_LOAN_REFUSED)
+        member->borrower->loans[slot].state == PP_LOAN_REFUSED)
         return false;
     uint64_t used = member->ledger.segment->slots[slot].used[ceiling->unit];
     uint32_t answered = mailbox->answered;
@@ -87,9 +88,9 @@ static bool pick_lender(const struct pp_member *member, const struct pp_shared_c
 {
     bool found = false;
 
-    for (unsigned slot = 0; slot < member->borrower.shares.extent; slot++) {
+    for (unsigned slot = 0; slot < member->borrower->shares.extent; slot++) {
         struct lender lender;
-        if (member->borrower.loans[slot].state == PP_LOAN_NONE &&
+        if (member->borrower->loans[slot].state == PP_LOAN_NONE &&
             describe_lender(member, ceiling, slot, &lender) &&
             (!found || goes_before(&lender, best))) {
             *best = lender;
@@ -124,10 +125,10 @@ static void ring_lender(struct pp_member *member, const struct lender *lender, u
     pp_ledger_reap_slot(&member->ledger, lender->slot);
     uint32_t ticket = ++mailbox_of(member, lender->slot)->rung;
     bool rung = pp_folder_ring(&member->ledger.folder, lender->slot);
-    uint64_t member_id = member->borrower.shares.peers[lender->slot].member_id;
+    uint64_t member_id = member->borrower->shares.peers[lender->slot].member_id;
     bool gone = member->ledger.segment->slots[lender->slot].member_id != member_id;
 
-    member->borrower.loans[lender->slot] = (struct pp_loan){
+    member->borrower->loans[lender->slot] = (struct pp_loan){
         .state = rung || gone ? PP_LOAN_PENDING : PP_LOAN_REFUSED,
         .unit = lender->unit,
         .ticket = ticket,
@@ -148,19 +149,19 @@ static void forget_loans(struct pp_borrower *borrower)
    member. */
 static void check_ledger_unless_done_since(struct pp_member *member, uint64_t then)
 {
-    if (member->borrower.last_checked > then)
+    if (member->borrower->last_checked > then)
         return;
     if (pp_ledger_header_is_intact(&member->ledger))
         pp_ledger_reap(&member->ledger);
     else
         pp_member_distrust_ledger(member);
-    member->borrower.last_checked = pp_now_ns();
+    member->borrower->last_checked = pp_now_ns();
 }
 
 static void collect_answers(struct pp_member *member)
 {
-    for (unsigned slot = 0; slot < member->borrower.shares.extent; slot++) {
-        struct pp_loan *loan = &member->borrower.loans[slot];
+    for (unsigned slot = 0; slot < member->borrower->shares.extent; slot++) {
+        struct pp_loan *loan = &member->borrower->loans[slot];
         const struct pp_mailbox *mailbox = mailbox_of(member, slot);
         if (member->ledger.segment->slots[slot].member_id != loan->member_id)
             loan->state = PP_LOAN_NONE;
@@ -174,8 +175,8 @@ static void collect_answers(struct pp_member *member)
    answered, so a stopped process costs the node one deadline and not one for each request. */
 static void mark_overdue(struct pp_member *member)
 {
-    for (unsigned slot = 0; slot < member->borrower.shares.extent; slot++) {
-        const struct pp_loan *loan = &member->borrower.loans[slot];
+    for (unsigned slot = 0; slot < member->borrower->shares.extent; slot++) {
+        const struct pp_loan *loan = &member->borrower->loans[slot];
         if (loan->state == PP_LOAN_PENDING)
             mailbox_of(member, slot)->overdue = loan->ticket;
     }
@@ -191,8 +192,8 @@ static bool ring_lenders(struct pp_member *member, const struct pp_shared_ceilin
     uint64_t expected = 0;
     struct lender lender;
 
-    for (unsigned slot = 0; slot < member->borrower.shares.extent; slot++) {
-        const struct pp_loan *loan = &member->borrower.loans[slot];
+    for (unsigned slot = 0; slot < member->borrower->shares.extent; slot++) {
+        const struct pp_loan *loan = &member->borrower->loans[slot];
         if (!describe_lender(member, ceiling, slot, &lender))
             continue;
         possible += spare_of(&lender);
@@ -206,7 +207,7 @@ static bool ring_lenders(struct pp_member *member, const struct pp_shared_ceilin
         uint64_t level = level_for(&lender, missing - expected);
         post_level(&mailbox_of(member, lender.slot)->needed[lender.unit], level);
         ring_lender(member, &lender, level);
-        if (member->borrower.loans[lender.slot].state == PP_LOAN_PENDING)
+        if (member->borrower->loans[lender.slot].state == PP_LOAN_PENDING)
             expected += lender.used - level;
     }
     return true;
@@ -217,10 +218,10 @@ static bool ring_lenders(struct pp_member *member, const struct pp_shared_ceilin
    is announced, or two large ones would block each other. */
 static void reserve_room(struct pp_member *member, const struct pp_proposal *proposal)
 {
-    const struct pp_peer *self = &member->borrower.shares.peers[member->ledger.slot];
-
     if (!pp_ledger_holds_slot(&member->ledger))
         return;
+    const struct pp_peer *self =
+        proposal ? &member->borrower->shares.peers[member->ledger.slot] : NULL;
     for (unsigned unit = 0; unit < PP_LEDGER_UNITS; unit++)
         member->ledger.own->awaited[unit] =
             proposal && proposal->used[unit] <= self->share[unit] ? proposal->used[unit] : 0;
@@ -235,7 +236,7 @@ static enum outlook look_and_ring(struct pp_member *member, struct pinpool_amoun
     struct pp_shortfall shortfall;
 
     collect_answers(member);
-    unsigned short_of = pp_member_assess(member, &member->borrower.shares, &proposal, &shortfall);
+    unsigned short_of = pp_member_assess(member, &member->borrower->shares, &proposal, &shortfall);
     unsigned unit = first_unit(short_of);
     if (!short_of)
         return FITS;
@@ -251,7 +252,7 @@ static bool fits(struct pp_member *member, struct pinpool_amount amount, enum pi
     struct pp_proposal proposal = pp_member_proposal(member, amount, draw);
     struct pp_shortfall shortfall;
 
-    return !pp_member_assess(member, &member->borrower.shares, &proposal, &shortfall);
+    return !pp_member_assess(member, &member->borrower->shares, &proposal, &shortfall);
 }
 
 static int wait_for_room(struct pp_member *member, struct pinpool_amount amount,
@@ -287,7 +288,7 @@ static uint64_t room_in(struct pp_member *member, unsigned unit)
         pp_member_proposal(member, pp_amount_of(too_much, unit), PINPOOL_DRAW_ORDINARY);
     struct pp_shortfall shortfall;
 
-    pp_member_assess(member, &member->borrower.shares, &proposal, &shortfall);
+    pp_member_assess(member, &member->borrower->shares, &proposal, &shortfall);
     return shortfall.ceiling[unit] ? pp_excess(too_much, shortfall.missing[unit])
                                    : PINPOOL_UNLIMITED;
 }
@@ -296,7 +297,7 @@ static uint64_t room_in(struct pp_member *member, unsigned unit)
    so it can be full while the ledger, which counts only registrations, shows room. */
 static const struct pp_shared_ceiling *cgroup_ceiling(const struct pp_member *member)
 {
-    const struct pp_shares *shares = &member->borrower.shares;
+    const struct pp_shares *shares = &member->borrower->shares;
 
     for (unsigned i = 0; i < shares->ceiling_count; i++) {
         const struct pp_shared_ceiling *ceiling = &shares->ceilings[i];
@@ -331,21 +332,39 @@ static int ask_after_device_refusal(struct pp_member *member, struct pinpool_amo
     for (unsigned unit = 0; result && unit < PP_LEDGER_UNITS; unit++)
         result = ask_beyond_the_room(member, amount, unit, deadline);
     if (result && !member->fixed && cgroup_ceiling(member)) {
-        pp_shares_keep_floors(&member->borrower.shares, false);
+        pp_shares_keep_floors(&member->borrower->shares, false);
         result = ask_beyond_the_room(member, amount, PP_LEDGER_OBJECTS, deadline);
-        pp_shares_keep_floors(&member->borrower.shares, true);
+        pp_shares_keep_floors(&member->borrower->shares, true);
     }
     return result;
 }
 
+/* Under the lock. Most processes never borrow, and mlockall() would count these 400 KiB too. */
+static bool map_borrower(struct pp_member *member)
+{
+    if (!member->borrower)
+        member->borrower = pp_pages_map(sizeof *member->borrower);
+    return member->borrower;
+}
+
 static bool lock_by(struct pp_member *member, uint64_t deadline)
 {
-    while (pthread_mutex_trylock(&member->borrower.lock) != 0) {
+    while (pthread_mutex_trylock(&member->borrower_lock) != 0) {
         if (pp_now_ns() >= deadline)
             return false;
         pp_segment_wait(member->ledger.segment, member->ledger.segment->answers, TICK / 8);
     }
     return true;
+}
+
+static int borrow(struct pp_member *member, struct pinpool_amount amount, enum pinpool_draw draw,
+                  uint64_t deadline)
+{
+    forget_loans(member->borrower);
+    int result = draw == PINPOOL_DRAW_FORCE ? ask_after_device_refusal(member, amount, deadline)
+                                            : wait_for_room(member, amount, draw, deadline);
+    forget_loans(member->borrower);
+    return result;
 }
 
 int pp_grdma_ask(void *share, struct pinpool_amount amount, enum pinpool_draw draw,
@@ -362,11 +381,9 @@ int pp_grdma_ask(void *share, struct pinpool_amount amount, enum pinpool_draw dr
         *deadline = now + member->timeout;
     pp_member_note_shortage(member, now);
     if (!expired && !member->fixed && lock_by(member, *deadline)) {
-        forget_loans(&member->borrower);
-        result = draw == PINPOOL_DRAW_FORCE ? ask_after_device_refusal(member, amount, *deadline)
-                                            : wait_for_room(member, amount, draw, *deadline);
-        forget_loans(&member->borrower);
-        pthread_mutex_unlock(&member->borrower.lock);
+        if (map_borrower(member))
+            result = borrow(member, amount, draw, *deadline);
+        pthread_mutex_unlock(&member->borrower_lock);
     }
     if (result || draw == PINPOOL_DRAW_FORCE) /* no charge follows */
         reserve_room(member, NULL);
@@ -379,8 +396,8 @@ static bool last_ask_ahead_worked(struct pp_member *member)
 {
     bool worked = false;
 
-    for (unsigned slot = 0; slot < member->borrower.shares.extent; slot++) {
-        struct pp_loan *loan = &member->borrower.loans[slot];
+    for (unsigned slot = 0; slot < member->borrower->shares.extent; slot++) {
+        struct pp_loan *loan = &member->borrower->loans[slot];
         if (loan->state != PP_LOAN_PENDING)
             continue;
         worked = member->ledger.segment->slots[slot].used[loan->unit] <= loan->level;
@@ -393,7 +410,7 @@ static bool last_ask_ahead_worked(struct pp_member *member)
    has borrowed is posted as needed, and the rest only as wished for. */
 static void ask_ahead(struct pp_member *member, struct pinpool_amount amount)
 {
-    struct pp_shares *shares = &member->borrower.shares;
+    struct pp_shares *shares = &member->borrower->shares;
     const struct pp_peer *self = &shares->peers[member->ledger.slot];
     const struct pp_proposal present =
         pp_member_proposal(member, (struct pinpool_amount){0}, PINPOOL_DRAW_ORDINARY);
@@ -414,7 +431,7 @@ static void ask_ahead(struct pp_member *member, struct pinpool_amount amount)
     if (!shortfall.ceiling[unit])
         return;
     if (!pick_lender(member, shortfall.ceiling[unit], &lender)) {
-        forget_loans(&member->borrower);
+        forget_loans(member->borrower);
         return;
     }
     struct pp_mailbox *mailbox = mailbox_of(member, lender.slot);
@@ -433,15 +450,15 @@ static void ask_ahead(struct pp_member *member, struct pinpool_amount amount)
 void pp_grdma_note_pressure(void *share, struct pinpool_amount amount)
 {
     struct pp_member *member = share;
-    struct pp_borrower *borrower = &member->borrower;
 
     if (member->fixed)
         return;
     uint64_t now = pp_now_ns();
     pp_member_note_shortage(member, now);
-    if (pthread_mutex_trylock(&borrower->lock) != 0)
+    if (pthread_mutex_trylock(&member->borrower_lock) != 0)
         return;
-    if (now >= borrower->last_ask_ahead + borrower->ask_ahead_interval) {
+    struct pp_borrower *borrower = map_borrower(member) ? member->borrower : NULL;
+    if (borrower && now >= borrower->last_ask_ahead + borrower->ask_ahead_interval) {
         bool afresh = now >= borrower->last_ask_ahead + REFUSALS_LAST;
         if (afresh)
             forget_loans(borrower);
@@ -453,5 +470,5 @@ void pp_grdma_note_pressure(void *share, struct pinpool_amount amount)
         ask_ahead(member, amount);
         borrower->last_ask_ahead = pp_now_ns();
     }
-    pthread_mutex_unlock(&borrower->lock);
+    pthread_mutex_unlock(&member->borrower_lock);
 }

@@ -57,7 +57,7 @@ static int join(const struct pinpool_host *host, const struct pinpool_share_term
     member->terms.device_name = NULL;
     member->timeout = PP_MIN(deadline_ms, LONGEST_DEADLINE_MS) * PP_NS_PER_MS;
     pp_record_from_terms(&member->record, terms);
-    pthread_mutex_init(&member->borrower.lock, NULL);
+    pthread_mutex_init(&member->borrower_lock, NULL);
     enter(member, host->text(host, "mpool_grdma_directory"), terms->device_name);
     *share = member;
     return 0;
@@ -69,7 +69,8 @@ static void leave(void *share)
 
     pp_member_warn_if_due(member);
     pp_ledger_leave(&member->ledger);
-    pthread_mutex_destroy(&member->borrower.lock);
+    pthread_mutex_destroy(&member->borrower_lock);
+    pp_pages_unmap(member->borrower, sizeof *member->borrower);
     pp_pages_unmap(member, sizeof *member);
 }
 

@@ -25,10 +25,9 @@ struct pp_loan {
     uint64_t rung_at;
 };
 
-/* The state of borrow.c, all under its lock. Borrowing runs at the same time as charging, so it has
+/* The state of borrow.c. Borrowing runs at the same time as charging, so it has
    its own copy of the shares. */
 struct pp_borrower {
-    pthread_mutex_t lock;
     uint64_t last_checked;
     uint64_t last_ask_ahead;
     uint64_t ask_ahead_interval;
@@ -57,7 +56,8 @@ struct pp_member {
     _Atomic uint64_t calm_needed; /* the time after last_short for which wishes are ignored */
 
     struct pp_shares shares; /* under the library's lock */
-    struct pp_borrower borrower;
+    pthread_mutex_t borrower_lock;
+    struct pp_borrower *borrower; /* under that lock; NULL until the first shortage */
 };
 
 #define PP_FIXED_SHARE_WARNING "this process keeps to a fixed share, as under mpool=rdma"

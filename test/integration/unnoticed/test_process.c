@@ -10,9 +10,8 @@
 #include <sys/syscall.h>
 
 #define LENGTH (64 * KIB)
-#define TABLES \
-    (1400 * KIB) /* the ledger, the shares that follow from it, and the live counters \
-                  */
+/* The ledger, the shares that follow from it, and the live counters. */
+#define TABLES (1000 * KIB)
 
 /* With no I/O, for which the kernel would start a thread. */
 static void use_and_unmap(void)
