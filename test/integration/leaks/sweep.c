@@ -109,7 +109,7 @@ static void compare_with_reference(void)
 static void note_warning(void *context, enum pinpool_log_level level, const char *message)
 {
     (void)context, (void)level;
-    patch_has_failed |= strstr(message, "no free page near libc's code") != NULL;
+    patch_has_failed |= strstr(message, "libc's code") != NULL;
 }
 
 static void be_the_child(const char *const *params, int system_call_error)
