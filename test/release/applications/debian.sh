@@ -17,19 +17,21 @@ has_the_energy_of_water() {
     says 'Total SCF energy = +-75\.9838'
 }
 
-# does_no_worse RESULT PROGRAM ARGUMENT...
+# does_no_worse RESULT PROGRAM ARGUMENT...: but for $leeway registrations.
 does_no_worse() {
     local how on_stock
     job_with stock "${on_ucx[@]}" -- "${@:2}" && "$1" && on_stock=$registrations || return
     for how in rdma pinpool-run; do
-        job_with "$how" "${on_ucx[@]}" -- "${@:2}" && "$1" && ((registrations <= on_stock)) || return
+        job_with "$how" "${on_ucx[@]}" -- "${@:2}" && "$1" &&
+            ((registrations <= on_stock + ${leeway:-0})) || return
     done
 }
 
 for mib in 1024 24; do
     memlock=$((mib << 20))
     check "OpenSHMEM, $mib MiB" does_no_worse each_word_is_right "$scratch/staged/shmem_puts"
-    check "OpenCoarrays, $mib MiB" does_no_worse each_word_is_right "$scratch/staged/coarrays"
+    # In some runs, with pinpool or without, UCX registers one more chunk of its rc_send_desc pool.
+    leeway=1 check "OpenCoarrays, $mib MiB" does_no_worse each_word_is_right "$scratch/staged/coarrays"
     check "NWChem, $mib MiB" does_no_worse has_the_energy_of_water nwchem.openmpi water.nw
 done
 finish
