@@ -1,5 +1,6 @@
 EXTRA_DIST += %D%/common.sh %D%/top.sh %D%/screen.sh %D%/remedy.sh %D%/idle.sh \
 	%D%/guest.sh %D%/packages.txt
+CLEANFILES += %D%/promtool/usr/bin/promtool
 
 if HAVE_JANSSON
 check_PROGRAMS += %D%/workload
