@@ -115,6 +115,23 @@ static int add_preload(const struct pp_run_handover *handover, const char *path)
     return error;
 }
 
+/* AddressSanitizer ends a program in which a preload comes before it. The preload's
+   __asan_default_options() prevents that, but only if the program has none of its own. */
+static int add_asan_option(const struct pp_run_handover *handover)
+{
+    static const char ours[] = "verify_asan_link_order=0";
+    const char *others = getenv("ASAN_OPTIONS");
+    char *list;
+
+    if (!others || strstr(others, ours))
+        return set(handover, "ASAN_OPTIONS", others ? others : ours);
+    if (asprintf(&list, "%s:%s", others, ours) < 0)
+        return pp_fail(-ENOMEM, "out of memory while setting ASAN_OPTIONS");
+    int error = set(handover, "ASAN_OPTIONS", list);
+    free(list);
+    return error;
+}
+
 int pp_run_hand_over(const struct pp_run_handover *handover)
 {
     struct pp_caps_share share;
@@ -124,6 +141,8 @@ int pp_run_hand_over(const struct pp_run_handover *handover)
     if (error || (error = find_preload(preload)))
         return error;
     error = add_preload(handover, preload);
+    if (!error)
+        error = add_asan_option(handover);
     for (const char *const *each = handover->params; !error && *each; each++) {
         if (!pp_span_starts_with(pp_span_of(*each), PP_RUN_CACHE_PARAM "="))
             error = pass_on(handover, *each);

@@ -32,22 +32,23 @@ use_modules() {
 
 the_module_does_what_print_env_does() {
     local expected
-    export LD_PRELOAD=libm.so.6
+    export LD_PRELOAD=libm.so.6 ASAN_OPTIONS=exitcode=9
     mkdir -p ~/.pinpool && echo 'mpool_base_run_cache = none' >~/.pinpool/mca-params.conf
     trap 'rm -r ~/.pinpool' EXIT
-    expected=$(eval "$("$bindir/pinpool-run" --print-env)" && printenv LD_PRELOAD PINPOOL_MCA_mpool_base_run_cache)
+    expected=$(eval "$("$bindir/pinpool-run" --print-env)" &&
+        printenv LD_PRELOAD ASAN_OPTIONS PINPOOL_MCA_mpool_base_run_cache)
     use_modules && module load pinpool &&
-        equals "$expected" printenv LD_PRELOAD PINPOOL_MCA_mpool_base_run_cache &&
+        equals "$expected" printenv LD_PRELOAD ASAN_OPTIONS PINPOOL_MCA_mpool_base_run_cache &&
         equals "$bindir/pinpool-top" type -P pinpool-top && grep -F "$preload" /proc/self/maps &&
         module unload pinpool && [[ ! -v PINPOOL_MCA_mpool_base_run_cache ]]
 }
 
 unloading_leaves_other_preloads_even_after_a_bad_value() {
     local path
-    export LD_PRELOAD=libm.so.6
+    export LD_PRELOAD=libm.so.6 ASAN_OPTIONS=exitcode=9
     use_modules && path=$PATH && module load pinpool && [[ $LD_PRELOAD != libm.so.6 ]] &&
         export PINPOOL_MCA_mpool_base_reserve=nonsense && module unload pinpool &&
-        equals "libm.so.6 $path" echo "$LD_PRELOAD $PATH"
+        equals "libm.so.6 exitcode=9 $path" echo "$LD_PRELOAD $ASAN_OPTIONS $PATH"
 }
 
 a_bad_value_is_named_and_loads_nothing() {
@@ -59,12 +60,14 @@ a_bad_value_is_named_and_loads_nothing() {
 the_prolog_gives_values_as_they_are() {
     local hostile="\$(touch\${IFS}$scratch/ran)'\"*"
     ln -s "$prolog" "$scratch/link" &&
-        equals "export LD_PRELOAD=$hostile:$preload" env -i LD_PRELOAD="$hostile" "$scratch/link" &&
+        equals "export LD_PRELOAD=$hostile:$preload"$'\nexport ASAN_OPTIONS=verify_asan_link_order=0' \
+            env -i LD_PRELOAD="$hostile" "$scratch/link" &&
         [[ ! -e $scratch/ran ]]
 }
 
 the_prolog_passes_on_no_newline() {
-    LD_PRELOAD=$'a\nunset HOME' "$prolog" >"$scratch/said" && grep newline "$scratch/said" &&
+    export "$1"=$'a\nunset HOME'
+    "$prolog" >"$scratch/said" && grep newline "$scratch/said" &&
         ! grep -v '^print ' "$scratch/said"
 }
 
@@ -72,7 +75,8 @@ check "it installs" install_and_move
 check "the ping-pong finds its library" the_ping_pong_finds_its_library
 check "pkg-config names the new place" pkg_config_names_the_new_place
 check "the TaskProlog gives values as they are" the_prolog_gives_values_as_they_are
-check "the TaskProlog passes on no newline" the_prolog_passes_on_no_newline
+check "the TaskProlog passes on no newline" the_prolog_passes_on_no_newline LD_PRELOAD
+check "nor one in ASAN_OPTIONS" the_prolog_passes_on_no_newline ASAN_OPTIONS
 if [[ ! -f $modules ]]; then
     skip_for_lack_of environment-modules "the modulefile"
     finish

@@ -68,7 +68,7 @@ prints_lines_that_a_shell_takes_literally() {
     export LD_PRELOAD=libm.so.6
     for _ in 1 2; do
         ends_with 0 "$run" --print-env --cache none --mca mpool_grdma_directory "$odd" &&
-            has_lines 3 . && has_lines 3 '^export ' && eval "$(<"$output")" || return
+            has_lines 4 . && has_lines 4 '^export ' && eval "$(<"$output")" || return
     done
     [[ $(printenv PINPOOL_MCA_mpool_grdma_directory) == "$odd" ]] &&
         [[ $(printenv PINPOOL_MCA_mpool_base_run_cache) == none ]] &&
@@ -90,6 +90,15 @@ takes_the_cache_from_a_file() {
 runs_a_program_with_address_sanitizer() {
     echo 'int main(void) { return 5; }' | ${CC:-cc} -fsanitize=address -x c -o "$scratch/asan" - &&
         ends_with 5 "$run" "$scratch/asan" && has_lines 0 .
+}
+
+# Its function hides the preload's.
+runs_one_with_default_options_of_its_own() {
+    echo 'const char *__asan_default_options(void) { return ""; } int main(void) { return 5; }' |
+        ${CC:-cc} -fsanitize=address -x c -o "$scratch/asan" - &&
+        ends_with 5 "$run" "$scratch/asan" && has_lines 0 . &&
+        ASAN_OPTIONS=exitcode=9 ends_with 0 "$run" "$run" env &&
+        says '^ASAN_OPTIONS=exitcode=9:verify_asan_link_order=0$'
 }
 
 # ThreadSanitizer changes the exit status there if it has seen a race.
@@ -142,6 +151,7 @@ check "--print-env quotes its values, and may be repeated" prints_lines_that_a_s
 check "after it, a program without verbs gets no thread, hook or descriptor" \
     printed_lines_leave_a_bystander_alone
 check "a program with AddressSanitizer runs" runs_a_program_with_address_sanitizer
+check "also one with default options of its own" runs_one_with_default_options_of_its_own
 check "another library's _exit is called too" passes_exit_on
 check "the preload needs neither libibverbs nor libpinpool" links_with_libc_alone
 check "no program" fails 2 'no program' --report --

@@ -65,7 +65,8 @@ __attribute__((constructor)) static void read_before_main(void)
     pp_run_settings();
 }
 
-/* AddressSanitizer would end a program in which a preload comes before it. */
+/* AddressSanitizer would end a program in which a preload comes before it. pinpool-run also puts
+   this in ASAN_OPTIONS, but a user may replace that variable. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) const char *__asan_default_options(void);
 const char *__asan_default_options(void)
