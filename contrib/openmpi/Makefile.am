@@ -1,4 +1,4 @@
-EXTRA_DIST += %D%/without-rdma.sh %D%/check-openmpi5 \
+EXTRA_DIST += %D%/find-mpirun.sh %D%/without-rdma.sh %D%/check-openmpi5 \
 	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_mutex.h \
 	%D%/stand-ins/opal/mca/threads/pthreads/threads_pthreads_threads.h
 

@@ -23,7 +23,5 @@ export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,ofi OMPI_MCA_btl_ofi_mode=2
 export OMPI_MCA_osc=rdma OMPI_MCA_osc_rdma_btls=ofi
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
-# Where several MPIs are installed, Debian's plain name may be another's.
-mpirun=$(command -v mpirun.openmpi || command -v mpirun)
-[[ $mpirun != /bin/* ]] || mpirun=/usr$mpirun # it takes its prefix from its path, and refuses "/"
-mpirun=${MPIRUN:-$mpirun}
+# shellcheck source=contrib/openmpi/find-mpirun.sh
+. "$(dirname "${BASH_SOURCE[0]}")/find-mpirun.sh"

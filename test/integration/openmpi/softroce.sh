@@ -12,9 +12,9 @@ fi
 . "$srcdir/test/integration/openmpi/output.sh"
 # shellcheck source=test/integration/openmpi/page.sh
 . "$srcdir/test/integration/openmpi/page.sh"
+# shellcheck source=contrib/openmpi/find-mpirun.sh
+. "$srcdir/contrib/openmpi/find-mpirun.sh"
 
-mpirun=$(command -v mpirun.openmpi || command -v mpirun)
-[[ $mpirun != /bin/* ]] || mpirun=/usr$mpirun # it takes its prefix from its path, and refuses "/"
 if [[ -z ${PINPOOL_TEST_GUEST-} || ! -e $builddir/contrib/openmpi/components || -z $mpirun ]]; then
     skip_for_lack_of "Open MPI, its headers and the Soft-RoCE guest" "jobs on Soft-RoCE"
     finish
