@@ -8,6 +8,8 @@ libinternal_la_SOURCES += \
 	%D%/counters.c \
 	%D%/explain.c \
 	%D%/live_format.h \
+	%D%/message.c \
+	%D%/message.h \
 	%D%/mirrors.c \
 	%D%/mirrors.h \
 	%D%/open.c \

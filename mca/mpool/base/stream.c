@@ -9,11 +9,12 @@
  * From its open to its close, a stream holds one small bounce buffer, the *spare*. Every other
  * region may be refused, and the stream then goes on through the spare. A stream that one cached
  * registration covers holds that instead.
+ *
+ * message.c examines and copies the caller's memory, and pin_or_copy.c learns which way is cheaper.
  */
+#include "mca/mpool/base/message.h"
 #include "mca/mpool/base/pool.h"
 #include "mca/rcache/entry.h"
-#include "opal/sys/mappings/mappings.h"
-#include "opal/sys/mappings/objects.h"
 #include "opal/sys/mappings/raw_syscall.h"
 #include "opal/util/thread.h"
 
@@ -34,28 +35,8 @@
 
 #define TRIES_BEFORE_SLEEP 200
 
-#define WRITE_RIGHTS (PINPOOL_LOCAL_WRITE | PINPOOL_REMOTE_WRITE | PINPOOL_REMOTE_ATOMIC)
 /* The caller's flags that say something about the device, and not about the caller's memory. */
 #define BUFFER_FLAGS (PP_RIGHTS | PINPOOL_WINDOW_BINDING | PINPOOL_RELAXED_ORDERING)
-
-enum memory {
-    MEMORY_PRIVATE,    /* the monitors know it to be mapped and writable, so memcpy() is safe */
-    MEMORY_OTHER,      /* the kernel copies it, and gives an error where memcpy() would crash */
-    MEMORY_UNCOPYABLE, /* it is mapped, but the processor cannot reach it */
-    MEMORY_FOREIGN     /* the caller or a kind says that it is not the host's */
-};
-
-/* One of the caller's iovecs, or several that are adjacent. */
-struct range {
-    char *start;
-    size_t length;
-    enum memory memory;
-};
-
-struct position {
-    const struct range *range;
-    size_t offset; /* within that range */
-};
 
 enum region_type {
     REGION_PINNED,
@@ -78,18 +59,16 @@ struct piece {
     struct pinpool_piece public;
     struct pp_link in_stream;
     struct region *region;
-    struct position position;
+    struct pp_position position;
 };
 
 struct pinpool_stream {
-    struct pp_pool *pool; /* NULL once that has been closed by force */
+    struct pp_message message; /* its pool is NULL once that has been closed by force */
     struct pp_link in_pool;
-    unsigned flags;
-    uint64_t length;
 
     /* Where the next piece begins. */
     uint64_t offset;
-    struct position position;
+    struct pp_position position;
     struct region *current; /* NULL if it begins a new region */
     size_t offset_in_current;
 
@@ -106,48 +85,19 @@ struct pinpool_stream {
     struct region *spare_borrower; /* see borrow_from_spare() */
     struct pinpool_amount kept_room;
 
-    struct range ranges[]; /* none is empty, but for one that ends the list */
+    struct pp_message_range ranges[]; /* the message's */
 };
-
-static bool is_incoming(const pinpool_stream_t *stream)
-{
-    return stream->flags & WRITE_RIGHTS;
-}
 
 /* Whether each piece must be registered for itself, as by default for a remote right: its key then
    opens only its bytes, and dies with it. */
 static bool needs_own_registrations(const pinpool_stream_t *stream)
 {
-    return stream->flags & (PINPOOL_EXACT | PINPOOL_CACHE_BYPASS);
+    return stream->message.flags & (PINPOOL_EXACT | PINPOOL_CACHE_BYPASS);
 }
 
 static bool has_pieces_out(const pinpool_stream_t *stream)
 {
     return !pp_list_is_empty(&stream->pieces);
-}
-
-static char *address_of(struct position position)
-{
-    return position.range->start + position.offset;
-}
-
-static size_t rest_of_range(struct position position)
-{
-    return position.range->length - position.offset;
-}
-
-static void advance(struct position *position, size_t length)
-{
-    position->offset += length;
-    while (position->range->length && position->offset >= position->range->length) {
-        position->offset -= position->range->length;
-        position->range++;
-    }
-}
-
-static size_t offset_in_page(const char *address)
-{
-    return (uintptr_t)address & (pp_page_size - 1);
 }
 
 static int fail_for_memory(void)
@@ -170,84 +120,6 @@ static void lock(struct pp_streams *streams)
 static void unlock(struct pp_streams *streams)
 {
     atomic_store_explicit(&streams->is_locked, false, memory_order_release);
-}
-
-/* Copying. */
-
-static bool is_private(const struct pp_pool *pool, const char *start, size_t length)
-{
-    uintptr_t first = pp_page_floor((uintptr_t)start);
-    uintptr_t end = pp_page_ceiling((uintptr_t)start + length);
-
-    if (!pp_monitor_has_caught_up())
-        pp_monitor_wait_for_gate();
-    if (pp_monitor_is_watched(pool->monitors, first, end))
-        return true;
-    PP_NO_CANCELLATION;
-    return !pp_monitor_why_not(pool->monitors) &&
-           pp_monitor_watch(pool->monitors, first, end, false) == PP_WATCHED;
-}
-
-static void copy_directly(char *theirs, char *ours, size_t length, bool to_theirs)
-{
-    if (to_theirs)
-        memcpy(theirs, ours, length);
-    else
-        memcpy(ours, theirs, length);
-}
-
-/* Between the caller's memory and ours, without a fault even if a file is truncated meanwhile. */
-static bool copy_by_kernel(char *theirs, char *ours, size_t length, bool to_theirs)
-{
-    if (!pp_runs_under_valgrind()) {
-        const struct iovec local = {theirs, length};
-        const struct iovec remote = {ours, length};
-        long self = PP_RAW(gettid, 0); /* the process's id fails once the main thread has ended */
-        long copied = to_theirs ? PP_RAW(process_vm_readv, self, &local, 1, &remote, 1)
-                                : PP_RAW(process_vm_writev, self, &local, 1, &remote, 1);
-
-        if (copied >= 0 || copied == -EFAULT)
-            return copied == (long)length;
-    }
-    /* A sandbox forbids those calls, the kernel lacks them, or Valgrind would report each byte that
-     * is not set. */
-    PP_NO_CANCELLATION;
-    size_t head = offset_in_page(theirs);
-    if (!pp_pages_are_accessible(theirs - head, head + length, to_theirs))
-        return false;
-    copy_directly(theirs, ours, length, to_theirs);
-    return true;
-}
-
-static int fail_for_address(const pinpool_stream_t *stream, const char *start, size_t length)
-{
-    return pp_fail(-EFAULT,
-                   "cannot stream %zu bytes at %p: the range is not all mapped and %s, or goes "
-                   "beyond the end of its file",
-                   length, start, is_incoming(stream) ? "writable" : "readable");
-}
-
-/* Copies part of the message, in the stream's direction. It may span several ranges. */
-static int copy(const pinpool_stream_t *stream, struct position position, char *buffer,
-                size_t length, struct pp_costs *costs)
-{
-    uint64_t started = costs ? pp_now_ns() : 0;
-
-    for (size_t done = 0; done < length;) {
-        char *theirs = address_of(position);
-        size_t part = PP_MIN(length - done, rest_of_range(position));
-
-        /* The program may have unmapped it since the open. */
-        if (position.range->memory == MEMORY_PRIVATE && is_private(stream->pool, theirs, part))
-            copy_directly(theirs, buffer + done, part, is_incoming(stream));
-        else if (!copy_by_kernel(theirs, buffer + done, part, is_incoming(stream)))
-            return fail_for_address(stream, theirs, part);
-        advance(&position, part);
-        done += part;
-    }
-    if (costs && length)
-        pp_costs_note(costs, PP_COPY, length, pp_now_ns() - started);
-    return 0;
 }
 
 /* Registering. */
@@ -431,7 +303,7 @@ static void free_region(struct pp_pool *pool, struct region *region)
 /* A pool's buffer never gets a key that was meant for one piece. */
 static unsigned buffer_flags(const pinpool_stream_t *stream)
 {
-    return needs_own_registrations(stream) ? 0 : stream->flags & BUFFER_FLAGS;
+    return needs_own_registrations(stream) ? 0 : stream->message.flags & BUFFER_FLAGS;
 }
 
 /* Unless this is the last way, it does not wait for other processes, nor count as a refusal. */
@@ -452,7 +324,7 @@ static int register_buffer(struct pp_pool *pool, struct region *buffer, size_t l
 /* The stream has an idle buffer of that size already, if there was one. */
 static int register_spare(pinpool_stream_t *stream, size_t size)
 {
-    struct pp_pool *pool = stream->pool;
+    struct pp_pool *pool = stream->message.pool;
 
     for (;; size /= 2) {
         bool is_smallest = size == pp_page_size;
@@ -480,9 +352,10 @@ static struct pinpool_amount unpin_but_keep_room(pinpool_stream_t *stream, struc
 {
     struct pinpool_amount amount = pp_entry_amount(pp_entry_of_handle(region->reg->handle));
 
-    pp_cache_charge(stream->pool->cache, amount); /* which makes up for the credit of the unpin */
+    /* This makes up for the credit of the unpin. */
+    pp_cache_charge(stream->message.pool->cache, amount);
     deregister_region(region);
-    flush_buffer(stream->pool, stream->spare);
+    flush_buffer(stream->message.pool, stream->spare);
     return amount;
 }
 
@@ -491,7 +364,7 @@ static int pin_in_kept_room(pinpool_stream_t *stream, struct pp_request request,
 {
     request.flags |= PINPOOL_CACHE_BYPASS;
     request.is_charged = true;
-    int error = acquire(stream->pool, &request, true, &region->reg);
+    int error = acquire(stream->message.pool, &request, true, &region->reg);
 
     /* The device itself has refused, and there is no piece for the caller to wait for. */
     return is_refusal(error) ? -ENOMEM : error;
@@ -528,7 +401,7 @@ static void deregister_spare(pinpool_stream_t *stream)
     if (stream->kept_room.objects) {
         if (stream->spare->reg)
             unpin_but_keep_room(stream, stream->spare);
-        pp_cache_credit(stream->pool->cache, stream->kept_room);
+        pp_cache_credit(stream->message.pool->cache, stream->kept_room);
     }
     deregister_region(stream->spare);
 }
@@ -560,7 +433,7 @@ static void release_region(pinpool_stream_t *stream, struct region *region)
         restore_spare(stream); /* if this fails, it is tried again when the spare is needed */
     }
     if (region != stream->spare)
-        free_region(stream->pool, region);
+        free_region(stream->message.pool, region);
 }
 
 static void release_current(pinpool_stream_t *stream)
@@ -578,9 +451,9 @@ static int wait_for_a_piece(void)
 
 static int use_registration(pinpool_stream_t *stream, pinpool_reg_t *reg, size_t length)
 {
-    bool is_foreign = stream->position.range->memory == MEMORY_FOREIGN;
-    char *start = address_of(stream->position);
-    size_t pinned = is_foreign ? 0 : pp_page_ceiling(offset_in_page(start) + length);
+    bool is_foreign = stream->position.range->memory == PP_MEMORY_FOREIGN;
+    char *start = pp_position_address(stream->position);
+    size_t pinned = is_foreign ? 0 : pp_page_ceiling(pp_offset_in_page(start) + length);
     struct region *region = new_region(REGION_PINNED, start, pinned);
 
     if (!region) {
@@ -596,15 +469,15 @@ static int use_registration(pinpool_stream_t *stream, pinpool_reg_t *reg, size_t
 static bool find_by_search(const pinpool_stream_t *stream, const char *start, size_t length,
                            pinpool_reg_t **reg)
 {
-    const struct pp_request request = request_for(start, length, stream->flags);
+    const struct pp_request request = request_for(start, length, stream->message.flags);
     struct pp_failure unused;
 
     /* A search in vain would add much to the time of a short copy, so the first use has none. */
     if (length <= PP_SHORTEST_PIN &&
-        !pp_history_has(&stream->pool->streams.history, start, length) &&
-        pp_monitor_is_watched(stream->pool->monitors, request.start, request.end))
+        !pp_history_has(&stream->message.pool->streams.history, start, length) &&
+        pp_monitor_is_watched(stream->message.pool->monitors, request.start, request.end))
         return false;
-    if (pp_cache_acquire(stream->pool->cache, &request, false, reg, &unused) != 0)
+    if (pp_cache_acquire(stream->message.pool->cache, &request, false, reg, &unused) != 0)
         return false;
     pp_index_add_shortcut(&(*reg)->view->index, request.start, *reg);
     return true;
@@ -612,41 +485,41 @@ static bool find_by_search(const pinpool_stream_t *stream, const char *start, si
 
 static bool find_in_cache(pinpool_stream_t *stream, size_t length)
 {
-    const char *start = address_of(stream->position);
+    const char *start = pp_position_address(stream->position);
     pinpool_reg_t *reg;
 
     if (needs_own_registrations(stream))
         return false;
-    if (!find_by_shortcut(stream->pool, start, length, stream->flags, &reg) &&
+    if (!find_by_shortcut(stream->message.pool, start, length, stream->message.flags, &reg) &&
         !find_by_search(stream, start, length, &reg))
         return false;
-    pp_history_note_hit(&stream->pool->streams.history, start, length);
+    pp_history_note_hit(&stream->message.pool->streams.history, start, length);
     return use_registration(stream, reg, length) == 0;
 }
 
 /* A stream that is longer than the cache can hold would only push everything else out of it. */
 static bool fits_in_cache(const pinpool_stream_t *stream)
 {
-    return stream->length <= stream->pool->share_bytes ||
-           stream->position.range->memory == MEMORY_FOREIGN;
+    return stream->message.length <= stream->message.pool->share_bytes ||
+           stream->position.range->memory == PP_MEMORY_FOREIGN;
 }
 
 static int pin(pinpool_stream_t *stream, size_t length, bool will_come_back)
 {
-    unsigned flags = stream->flags | (fits_in_cache(stream) ? 0 : PINPOOL_CACHE_BYPASS);
-    struct pp_request request = request_for(address_of(stream->position), length, flags);
+    unsigned flags = stream->message.flags | (fits_in_cache(stream) ? 0 : PINPOOL_CACHE_BYPASS);
+    struct pp_request request = request_for(pp_position_address(stream->position), length, flags);
     pinpool_reg_t *reg;
 
     request.is_ahead = will_come_back;
-    int error = acquire(stream->pool, &request, false, &reg);
+    int error = acquire(stream->message.pool, &request, false, &reg);
     return error ? error : use_registration(stream, reg, length);
 }
 
 /* For memory that cannot be copied. */
 static int pin_at_any_cost(pinpool_stream_t *stream, size_t length)
 {
-    const char *start = address_of(stream->position);
-    size_t fits_spare = stream->spare->size - offset_in_page(start);
+    const char *start = pp_position_address(stream->position);
+    size_t fits_spare = stream->spare->size - pp_offset_in_page(start);
     int error;
 
     while (is_refusal(error = pin(stream, length, false)) && length > fits_spare)
@@ -658,32 +531,17 @@ static int pin_at_any_cost(pinpool_stream_t *stream, size_t length)
     error = use_registration(stream, NULL, length);
     if (error)
         return error;
-    error = borrow_from_spare(stream, request_for(start, length, stream->flags), stream->current);
+    error = borrow_from_spare(stream, request_for(start, length, stream->message.flags),
+                              stream->current);
     if (error)
         release_current(stream);
     return error;
 }
 
-/* A pin of a private mapping of a file, or of read-only memory, may make the kernel copy each page
-   and keep the copy. A pin of a file on a disk is refused, or dirties the file. */
-static bool is_harmless_to_pin(const pinpool_stream_t *stream, size_t length)
-{
-    uintptr_t start = (uintptr_t)address_of(stream->position);
-    struct pp_mapping mapping;
-
-    if (stream->position.range->memory == MEMORY_PRIVATE)
-        return true;
-    if (!pp_mapping_describe(pp_page_floor(start), &mapping) || mapping.end < start + length)
-        return false;
-    if (mapping.backing <= PP_BACKING_PROGRAM)
-        return mapping.writable;
-    return mapping.shared && (mapping.is_only_memory || mapping.backing == PP_BACKING_DEVICE);
-}
-
 /* After one failure the stream copies, since each may have evicted or waited in vain. */
 static bool try_to_pin(pinpool_stream_t *stream, size_t length, bool will_come_back)
 {
-    if (stream->pin_has_failed || !is_harmless_to_pin(stream, length))
+    if (stream->pin_has_failed || !pp_is_harmless_to_pin(stream->position, length))
         return false;
     stream->pin_has_failed = pin(stream, length, will_come_back) != 0;
     return !stream->pin_has_failed;
@@ -691,18 +549,18 @@ static bool try_to_pin(pinpool_stream_t *stream, size_t length, bool will_come_b
 
 /* Regions that are bounce buffers. */
 
-static bool is_short_and_copyable(const struct range *range)
+static bool is_short_and_copyable(const struct pp_message_range *range)
 {
-    return range->length && range->length < PP_SHORTEST_PIN && range->memory <= MEMORY_OTHER;
+    return range->length && range->length < PP_SHORTEST_PIN && range->memory <= PP_MEMORY_OTHER;
 }
 
 /* What the stream has chosen to copy, and after the end of a range the short ones that follow. */
 static size_t length_to_copy(const pinpool_stream_t *stream, size_t most)
 {
     size_t length = stream->copy_until - stream->offset;
-    const struct range *next = stream->position.range + 1;
+    const struct pp_message_range *next = stream->position.range + 1;
 
-    if (length == rest_of_range(stream->position)) {
+    if (length == pp_rest_of_range(stream->position)) {
         for (; length < most && is_short_and_copyable(next); next++)
             length += next->length;
     }
@@ -712,15 +570,16 @@ static size_t length_to_copy(const pinpool_stream_t *stream, size_t most)
 /* Nothing of the buffer's last use is left for a peer to read, or to be copied out. */
 static int fill_buffer(pinpool_stream_t *stream, struct region *buffer, size_t length)
 {
-    size_t overwritten = is_incoming(stream) ? 0 : length;
+    size_t overwritten = pp_message_is_incoming(&stream->message) ? 0 : length;
 
     if (buffer->length > overwritten)
         memset(buffer->start + overwritten, 0, buffer->length - overwritten);
     buffer->costs = stream->copy_costs;
     make_current(stream, buffer, length);
-    if (is_incoming(stream))
+    if (pp_message_is_incoming(&stream->message))
         return 0;
-    int error = copy(stream, stream->position, buffer->start, length, buffer->costs);
+    int error =
+        pp_message_copy(&stream->message, stream->position, buffer->start, length, buffer->costs);
     if (error)
         release_current(stream);
     return error;
@@ -738,7 +597,7 @@ static int bounce_through_spare(pinpool_stream_t *stream, size_t length)
 
 static int bounce(pinpool_stream_t *stream, size_t length)
 {
-    struct pp_pool *pool = stream->pool;
+    struct pp_pool *pool = stream->message.pool;
 
     if (length <= stream->spare->size && !stream->spare->users && stream->spare->reg)
         return fill_buffer(stream, stream->spare, length);
@@ -754,12 +613,13 @@ static int bounce(pinpool_stream_t *stream, size_t length)
 /* The buffer is unmapped afterwards, since its key can outlive it if an unpin is late or fails. */
 static int bounce_with_own_key(pinpool_stream_t *stream, size_t length)
 {
-    const unsigned flags = (stream->flags & BUFFER_FLAGS) | PINPOOL_EXACT | PINPOOL_CACHE_BYPASS;
+    const unsigned flags =
+        (stream->message.flags & BUFFER_FLAGS) | PINPOOL_EXACT | PINPOOL_CACHE_BYPASS;
     struct region *buffer = map_buffer(REGION_ONE_TIME_BUFFER, buffer_size_for(length));
 
     if (!buffer)
         return fail_for_memory();
-    int error = register_buffer(stream->pool, buffer, length, flags, false);
+    int error = register_buffer(stream->message.pool, buffer, length, flags, false);
     if (is_refusal(error) && has_pieces_out(stream)) {
         error = wait_for_a_piece();
     } else if (is_refusal(error)) {
@@ -768,7 +628,7 @@ static int bounce_with_own_key(pinpool_stream_t *stream, size_t length)
     }
     if (!error)
         return fill_buffer(stream, buffer, length);
-    free_region(stream->pool, buffer);
+    free_region(stream->message.pool, buffer);
     return error;
 }
 
@@ -777,23 +637,23 @@ static int bounce_with_own_key(pinpool_stream_t *stream, size_t length)
 /* It ends with its range or with a page, so that the same message is always cut alike. */
 static size_t length_to_pin(const pinpool_stream_t *stream, size_t most)
 {
-    const struct pp_pool *pool = stream->pool;
+    const struct pp_pool *pool = stream->message.pool;
     uint64_t span = pool->device.max_length ? pool->device.max_length : SIZE_MAX;
 
-    if (stream->position.range->memory != MEMORY_FOREIGN)
+    if (stream->position.range->memory != PP_MEMORY_FOREIGN)
         span = PP_MIN(span, pool->share_bytes / PIN_PART);
     span = PP_MAX(pp_page_floor(span), pp_page_size);
-    size_t length = span - offset_in_page(address_of(stream->position));
-    length = PP_MIN(length, rest_of_range(stream->position));
+    size_t length = span - pp_offset_in_page(pp_position_address(stream->position));
+    length = PP_MIN(length, pp_rest_of_range(stream->position));
     return needs_own_registrations(stream) ? PP_MIN(length, most) : length;
 }
 
 /* Says whether it has pinned. If not, the range is to be copied. */
 static bool pin_if_cheaper(pinpool_stream_t *stream, size_t length)
 {
-    struct pp_pool *pool = stream->pool;
+    struct pp_pool *pool = stream->message.pool;
     struct pp_history *history = &pool->streams.history;
-    const struct range *range = stream->position.range;
+    const struct pp_message_range *range = stream->position.range;
 
     stream->copy_costs = NULL;
     /* Short neighbours are cheaper to send in one piece, however often they come. */
@@ -803,11 +663,11 @@ static bool pin_if_cheaper(pinpool_stream_t *stream, size_t length)
         return try_to_pin(stream, length, false);
 
     if (fits_in_cache(stream) &&
-        pp_history_note_miss(history, address_of(stream->position), length) &&
+        pp_history_note_miss(history, pp_position_address(stream->position), length) &&
         !pp_pool_why_not_caching(pool) && try_to_pin(stream, length, true))
         return true;
 
-    struct pp_costs *costs = pp_history_costs(history, length, range->memory == MEMORY_PRIVATE);
+    struct pp_costs *costs = pp_history_costs(history, length, range->memory == PP_MEMORY_PRIVATE);
     if (!costs)
         return false;
     stream->copy_costs = pp_costs_need_timing(costs) ? costs : NULL;
@@ -823,7 +683,7 @@ static bool pin_if_cheaper(pinpool_stream_t *stream, size_t length)
 /* So that one stream leaves room for others, and a long one takes little memory. */
 static bool has_enough_out(const pinpool_stream_t *stream)
 {
-    uint64_t window = stream->pool->share_bytes / WINDOW_PART;
+    uint64_t window = stream->message.pool->share_bytes / WINDOW_PART;
 
     return has_pieces_out(stream) && (stream->bounced_bytes >= MOST_BOUNCED_BYTES ||
                                       stream->pinned_bytes + stream->bounced_bytes >= window);
@@ -837,15 +697,15 @@ static int begin_region(pinpool_stream_t *stream, size_t most)
         size_t length = length_to_pin(stream, most);
 
         /* The open has already looked for the whole message. */
-        if (length < stream->length && find_in_cache(stream, length))
+        if (length < stream->message.length && find_in_cache(stream, length))
             return 0;
-        if (stream->position.range->memory > MEMORY_OTHER)
+        if (stream->position.range->memory > PP_MEMORY_OTHER)
             return pin_at_any_cost(stream, length);
         if (pin_if_cheaper(stream, length))
             return 0;
         stream->copy_until = stream->offset + length;
     }
-    size_t largest = largest_buffer(stream->pool, LARGEST_BUFFER, BUFFER_PART);
+    size_t largest = largest_buffer(stream->message.pool, LARGEST_BUFFER, BUFFER_PART);
     if (needs_own_registrations(stream))
         return bounce_with_own_key(stream, length_to_copy(stream, PP_MIN(most, largest)));
     return bounce(stream, length_to_copy(stream, largest));
@@ -853,108 +713,10 @@ static int begin_region(pinpool_stream_t *stream, size_t most)
 
 /* Opening. */
 
-static bool is_foreign(const pinpool_stream_t *stream, const char *start, size_t length)
-{
-    if (stream->flags & PINPOOL_FOREIGN_MEMORY)
-        return true;
-    PP_NO_CANCELLATION;
-    struct pp_claim claim = {.memory = {.struct_size = sizeof claim.memory,
-                                        .start = (uintptr_t)start,
-                                        .length = length,
-                                        .flags = stream->flags & PINPOOL_ALL_RIGHTS,
-                                        .descriptor = -1}};
-
-    return pp_kinds_classify(&stream->pool->kinds, &claim) == 1 &&
-           (claim.memory.traits & PINPOOL_MEMORY_FOREIGN);
-}
-
-/* Neighbours on a GPU may be different allocations, which one registration cannot span. */
-static bool can_extend(const pinpool_stream_t *stream, const struct range *range,
-                       const struct iovec *next)
-{
-    return (uintptr_t)range->start + range->length == (uintptr_t)next->iov_base &&
-           !is_foreign(stream, range->start, 1) && !is_foreign(stream, next->iov_base, 1);
-}
-
-static int take_ranges(pinpool_stream_t *stream, const struct iovec *iov, size_t count)
-{
-    struct range *end = stream->ranges;
-
-    for (size_t i = 0; i < count; i++) {
-        struct pp_request unused;
-
-        if (!iov[i].iov_len)
-            continue;
-        if (pp_pool_make_request(iov[i].iov_base, iov[i].iov_len, 0, &unused) != 0)
-            return pp_fail(-EINVAL, "iov[%zu] of the stream: %s", i, pinpool_last_error());
-        if (__builtin_add_overflow(stream->length, iov[i].iov_len, &stream->length))
-            return pp_fail(-EINVAL, "the lengths of a stream add up to more than 64 bits hold");
-        if (end > stream->ranges && can_extend(stream, end - 1, &iov[i]))
-            end[-1].length += iov[i].iov_len;
-        else
-            *end++ = (struct range){.start = iov[i].iov_base, .length = iov[i].iov_len};
-    }
-    *end = (struct range){0};
-    return 0;
-}
-
-static bool can_copy_byte(const pinpool_stream_t *stream, char *theirs)
-{
-    char ours;
-
-    return copy_by_kernel(theirs, &ours, 1, false) &&
-           (!is_incoming(stream) || copy_by_kernel(theirs, &ours, 1, true));
-}
-
-static bool is_mapped_but_unreadable(const struct range *range)
-{
-    size_t head = offset_in_page(range->start);
-    char ours;
-
-    return !copy_by_kernel(range->start, &ours, 1, false) &&
-           pp_pages_are_mapped(range->start - head, head + range->length);
-}
-
-/* For a range that is not known to be private. */
-static int examine(const pinpool_stream_t *stream, struct range *range)
-{
-    PP_NO_CANCELLATION;
-
-    if (is_foreign(stream, range->start, range->length)) {
-        range->memory = MEMORY_FOREIGN;
-        return 0;
-    }
-    if (can_copy_byte(stream, range->start)) {
-        range->memory = MEMORY_OTHER;
-        if (offset_in_page(range->start) + range->length <= pp_page_size ||
-            can_copy_byte(stream, range->start + range->length - 1))
-            return 0;
-    } else if (stream->pool->device.memlock != PINPOOL_MEMLOCK_NONE &&
-               is_mapped_but_unreadable(range)) {
-        /* A bad address, or a GPU's that nobody named. A device that pins can tell which. */
-        range->memory = MEMORY_UNCOPYABLE;
-        return 0;
-    }
-    return fail_for_address(stream, range->start, range->length);
-}
-
-static int examine_ranges(pinpool_stream_t *stream)
-{
-    for (struct range *range = stream->ranges; range->length; range++) {
-        if (!(stream->flags & PINPOOL_FOREIGN_MEMORY) &&
-            is_private(stream->pool, range->start, range->length))
-            continue;
-        int error = examine(stream, range);
-        if (error)
-            return error;
-    }
-    return 0;
-}
-
 /* A spare_size of 0 is for none. The spare is taken here so that one turn of the lock does both. */
 static void join_pool(pinpool_stream_t *stream, size_t spare_size)
 {
-    struct pp_streams *streams = &stream->pool->streams;
+    struct pp_streams *streams = &stream->message.pool->streams;
 
     lock(streams);
     pp_list_append(&streams->open, &stream->in_pool);
@@ -964,7 +726,7 @@ static void join_pool(pinpool_stream_t *stream, size_t spare_size)
 
 static void leave_pool(pinpool_stream_t *stream)
 {
-    struct pp_pool *pool = stream->pool;
+    struct pp_pool *pool = stream->message.pool;
 
     if (stream->spare)
         deregister_spare(stream);
@@ -973,34 +735,36 @@ static void leave_pool(pinpool_stream_t *stream)
     if (stream->spare)
         add_idle_buffer(pool, stream->spare);
     unlock(&pool->streams);
-    stream->pool = NULL;
+    stream->message.pool = NULL;
 }
 
 /* For a message of one range. */
 static bool is_copied_without_a_look(const pinpool_stream_t *stream)
 {
-    return stream->length <= PP_SHORTEST_PIN && !needs_own_registrations(stream) &&
-           !(stream->flags & PINPOOL_FOREIGN_MEMORY) &&
-           !pp_history_is_worth_a_look(&stream->pool->streams.history) &&
-           is_private(stream->pool, stream->ranges[0].start, stream->length);
+    return stream->message.length <= PP_SHORTEST_PIN && !needs_own_registrations(stream) &&
+           !(stream->message.flags & PINPOOL_FOREIGN_MEMORY) &&
+           !pp_history_is_worth_a_look(&stream->message.pool->streams.history) &&
+           pp_memory_is_private(stream->message.pool, stream->ranges[0].start,
+                                stream->message.length);
 }
 
 /* Takes what the stream needs to be sure of finishing. */
 static int start(pinpool_stream_t *stream)
 {
-    bool is_one_range = stream->ranges[0].length == stream->length;
+    bool is_one_range = stream->ranges[0].length == stream->message.length;
 
-    if (stream->length && is_one_range && is_copied_without_a_look(stream)) {
-        stream->copy_until = stream->length;
-    } else if (!stream->length || (is_one_range && find_in_cache(stream, stream->length))) {
+    if (stream->message.length && is_one_range && is_copied_without_a_look(stream)) {
+        stream->copy_until = stream->message.length;
+    } else if (!stream->message.length ||
+               (is_one_range && find_in_cache(stream, stream->message.length))) {
         join_pool(stream, 0);
         return 0;
     }
-    int error = examine_ranges(stream);
+    int error = pp_message_examine(&stream->message);
     if (error)
         return error;
-    size_t largest = largest_buffer(stream->pool, LARGEST_SPARE, SPARE_PART);
-    size_t spare_size = buffer_size_for(PP_MIN(stream->length, largest));
+    size_t largest = largest_buffer(stream->message.pool, LARGEST_SPARE, SPARE_PART);
+    size_t spare_size = buffer_size_for(PP_MIN(stream->message.length, largest));
     join_pool(stream, spare_size);
     error = register_spare(stream, spare_size);
     if (error)
@@ -1017,7 +781,7 @@ static int check_open(const pinpool_t *pool, const struct iovec *iov, size_t cou
         return error;
     if (!stream || (count && !iov))
         return pp_fail(-EINVAL, "%s is NULL", stream ? "iov" : "the place for the stream");
-    if (count > SIZE_MAX / 2 / sizeof(struct range))
+    if (count > SIZE_MAX / 2 / sizeof(struct pp_message_range))
         return pp_fail(-EINVAL, "a stream cannot have %zu ranges", count);
     if (flags & ~PP_KNOWN_FLAGS)
         return pp_fail(-EINVAL, "unknown flags 0x%x", flags & ~PP_KNOWN_FLAGS);
@@ -1032,16 +796,18 @@ int pinpool_stream_open(pinpool_t *pool, const struct iovec *iov, size_t count, 
     int error = check_open(pool, iov, count, flags, result);
     if (error)
         return error;
-    pinpool_stream_t *stream = malloc(sizeof *stream + (count + 1) * sizeof(struct range));
+    pinpool_stream_t *stream =
+        malloc(sizeof *stream + (count + 1) * sizeof(struct pp_message_range));
     if (!stream)
         return fail_for_memory();
 
     struct pp_request adjusted = {.flags = flags};
     pp_pool_adjust_request(pp_pool_of(pool), &adjusted);
     *stream = (pinpool_stream_t){
-        .pool = pp_pool_of(pool), .flags = adjusted.flags, .position.range = stream->ranges};
+        .message = {.pool = pp_pool_of(pool), .flags = adjusted.flags, .ranges = stream->ranges},
+        .position.range = stream->ranges};
     pp_list_init(&stream->pieces);
-    error = take_ranges(stream, iov, count);
+    error = pp_message_take_ranges(&stream->message, iov, count);
     if (!error)
         error = start(stream);
     if (error)
@@ -1057,9 +823,9 @@ static int check_stream(const pinpool_stream_t *stream)
 {
     if (!stream)
         return pp_fail(-EINVAL, "the stream is NULL");
-    if (!stream->pool)
+    if (!stream->message.pool)
         return pp_fail(-ESHUTDOWN, "the stream's pool was closed by force");
-    return pp_pool_check((const pinpool_t *)stream->pool->cache);
+    return pp_pool_check((const pinpool_t *)stream->message.pool->cache);
 }
 
 static void cut_piece(pinpool_stream_t *stream, size_t most, struct piece *piece)
@@ -1075,7 +841,7 @@ static void cut_piece(pinpool_stream_t *stream, size_t most, struct piece *piece
     region->users++;
 
     stream->offset += length;
-    advance(&stream->position, length);
+    pp_position_advance(&stream->position, length);
     stream->offset_in_current += length;
     if (stream->offset_in_current == region->length)
         release_current(stream);
@@ -1089,7 +855,7 @@ int pinpool_stream_next(pinpool_stream_t *stream, size_t most, const struct pinp
         return error;
     if (!result)
         return pp_fail(-EINVAL, "the place for the piece is NULL");
-    if (stream->offset == stream->length)
+    if (stream->offset == stream->message.length)
         return pp_fail_plainly(-ENODATA, "the stream has no more pieces");
     if (!most)
         most = SIZE_MAX;
@@ -1136,8 +902,9 @@ int pinpool_stream_done(pinpool_stream_t *stream, const struct pinpool_piece *pu
     if (moved > public->length)
         return pp_fail(-EINVAL, "%zu bytes cannot have moved in a piece of %zu", moved,
                        public->length);
-    if (is_incoming(stream) && piece->region->type != REGION_PINNED)
-        error = copy(stream, piece->position, public->addr, moved, piece->region->costs);
+    if (pp_message_is_incoming(&stream->message) && piece->region->type != REGION_PINNED)
+        error = pp_message_copy(&stream->message, piece->position, public->addr, moved,
+                                piece->region->costs);
     end_piece(stream, piece);
     return error;
 }
@@ -1157,8 +924,8 @@ static void release_everything(pinpool_stream_t *stream)
 
 int pinpool_stream_close(pinpool_stream_t *stream)
 {
-    if (stream && stream->pool) {
-        if (pp_cache_is_inherited(stream->pool->cache))
+    if (stream && stream->message.pool) {
+        if (pp_cache_is_inherited(stream->message.pool->cache))
             return 0;
         release_everything(stream);
     }
