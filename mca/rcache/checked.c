@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checked entries: those of memory that a kind has claimed. internal.h has their struct. */
 #include "mca/rcache/internal.h"
+#include "opal/util/hash.h"
 #include "opal/util/thread.h"
 
 #include <errno.h>
@@ -28,8 +29,8 @@ static struct slot {
 
 static uint64_t mix(uint64_t value)
 {
-    value = (value ^ value >> 32) * UINT64_C(0x9e3779b97f4a7c15);
-    return (value ^ value >> 29) * UINT64_C(0x9e3779b97f4a7c15);
+    value = (value ^ value >> 32) * PP_GOLDEN_RATIO;
+    return (value ^ value >> 29) * PP_GOLDEN_RATIO;
 }
 
 static uint64_t repeat_key_of(const struct pp_cache *cache, const struct pp_request *request)

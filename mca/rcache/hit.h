@@ -7,6 +7,7 @@
 #include "mca/monitor/base/monitor.h"
 #include "opal/util/arena.h"
 #include "opal/util/compiler.h"
+#include "opal/util/hash.h"
 #include "opal/util/list.h"
 #include "opal/util/pages.h"
 
@@ -236,7 +237,7 @@ extern pinpool_reg_t *pp_index_no_shortcuts[1] __attribute__((visibility("hidden
    buffers, the usual case, almost without collisions. */
 static inline uint64_t pp_index_tag(uintptr_t point, unsigned level)
 {
-    return ((point + ((uint64_t)level << 40)) * UINT64_C(0x9e3779b97f4a7c15)) & PP_INDEX_TAG_MASK;
+    return ((point + ((uint64_t)level << 40)) * PP_GOLDEN_RATIO) & PP_INDEX_TAG_MASK;
 }
 
 static inline pinpool_reg_t *pp_index_slot_lease(uint64_t slot)

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The hash for text and other short byte strings. It detects accidents, not forgery. */
+/* Hashes of numbers and of short byte strings. They detect accidents, not forgery. */
 #ifndef PP_OPAL_UTIL_HASH_H
 #define PP_OPAL_UTIL_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* 2^64 over the golden ratio. Multiplying by it spreads a number's bits over the upper ones. */
+#define PP_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* 64-bit FNV-1a with the lowest bit set, so that 0 can mean "none". The grdma ledger's checksums
    and folder names are made with it and are shared with other releases, so it must not change. */

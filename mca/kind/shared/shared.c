@@ -15,6 +15,7 @@
 #include "mca/kind/shared/pagemap.h"
 #include "opal/sys/mappings/mappings.h"
 #include "opal/sys/mappings/raw_syscall.h"
+#include "opal/util/hash.h"
 #include "opal/util/pages.h"
 
 #include <pinpool/component_kind.h>
@@ -60,7 +61,7 @@ static uint64_t segment_of(const struct pp_mapping *mapping)
 
     if (mapping->backing != PP_BACKING_SYSV)
         return 0;
-    return (mapping->inode * UINT64_C(0x9e3779b97f4a7c15) + attached_at) << 1 | 1;
+    return (mapping->inode * PP_GOLDEN_RATIO + attached_at) << 1 | 1;
 }
 
 /* The kind then has no check, so that its memory is cached as if each request vouched for it. */

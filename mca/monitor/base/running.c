@@ -42,7 +42,8 @@ struct monitor {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct monitor table[PP_MAX_COMPONENTS];
 static _Atomic uint32_t enrolled;
-static _Atomic uint32_t serving; /* those that run, like the scan, to show that another sees all */
+/* The running monitors that, like the scan, check that another monitor misses nothing. */
+static _Atomic uint32_t serving;
 static unsigned running;
 static enum pp_mappings_method method;
 

@@ -4,6 +4,7 @@
 #include "mca/rcache/hit.h"
 #include "opal/util/descriptor.h"
 #include "opal/util/fork.h"
+#include "opal/util/hash.h"
 #include "opal/util/thread.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static int enter(pinpool_channel_t *channel)
 
 static struct pp_link *bucket_of(pinpool_channel_t *channel, const void *context)
 {
-    uint64_t hash = (uintptr_t)context * UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t hash = (uintptr_t)context * PP_GOLDEN_RATIO;
 
     return &channel->outstanding[hash >> (64 - PP_CONTEXT_HASH_BITS)];
 }

@@ -5,6 +5,7 @@
  */
 #include "mca/mpool/base/stream.h"
 #include "opal/util/compiler.h"
+#include "opal/util/hash.h"
 #include "opal/util/saturating.h"
 
 #include <stdatomic.h>
@@ -90,7 +91,6 @@ void pp_costs_note(struct pp_costs *costs, enum pp_way way, size_t length, uint6
 /* A range keeps its slot until this many others have asked for it in a row. Otherwise two that
    share a slot and come in turn would never be seen twice. */
 #define MOST_RIVALS 4
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 struct recent_range {
     uint32_t tag; /* 0 in an empty slot */
@@ -121,14 +121,15 @@ static void store(_Atomic uint64_t *slot, struct recent_range range)
 static _Atomic uint64_t *find_slot(struct pp_history *history, const void *start, size_t length,
                                    uint32_t *tag)
 {
-    uint64_t hash = ((uintptr_t)start + length * GOLDEN_RATIO) * GOLDEN_RATIO;
+    uint64_t hash = ((uintptr_t)start + length * PP_GOLDEN_RATIO) * PP_GOLDEN_RATIO;
 
     *tag = (uint32_t)(hash >> 16) | 1;
     return &history->recent[(hash >> 32) * PP_RECENT_RANGES >> 32];
 }
 
 /* A copy pushes this table and the cache's index out of the processor's caches, so looking in them
-   can take as long as the rest of a short stream. While nothing comes back, few messages look. */
+   can take as long as the rest of a short stream. So after LOOKS_IN_VAIN short messages that were
+   all new, only one in ONE_LOOK_IN is looked up, until some range is seen again. */
 #define LOOKS_IN_VAIN 64
 #define ONE_LOOK_IN 16
 
@@ -138,7 +139,7 @@ bool pp_history_is_worth_a_look(struct pp_history *history)
 
     atomic_store_explicit(&history->new_in_a_row, count + 1, memory_order_relaxed);
     /* Not at a fixed interval, which a program's own pattern could always avoid. */
-    return count < LOOKS_IN_VAIN || count * GOLDEN_RATIO < UINT64_MAX / ONE_LOOK_IN;
+    return count < LOOKS_IN_VAIN || count * PP_GOLDEN_RATIO < UINT64_MAX / ONE_LOOK_IN;
 }
 
 static void note_return(struct pp_history *history)

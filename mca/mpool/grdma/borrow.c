@@ -340,7 +340,7 @@ static int ask_after_device_refusal(struct pp_member *member, struct pinpool_amo
 }
 
 /* Under the lock. Most processes never borrow, and mlockall() would count these 400 KiB too. */
-static bool map_borrower(struct pp_member *member)
+static struct pp_borrower *map_borrower(struct pp_member *member)
 {
     if (!member->borrower)
         member->borrower = pp_pages_map(sizeof *member->borrower);
@@ -457,7 +457,7 @@ void pp_grdma_note_pressure(void *share, struct pinpool_amount amount)
     pp_member_note_shortage(member, now);
     if (pthread_mutex_trylock(&member->borrower_lock) != 0)
         return;
-    struct pp_borrower *borrower = map_borrower(member) ? member->borrower : NULL;
+    struct pp_borrower *borrower = map_borrower(member);
     if (borrower && now >= borrower->last_ask_ahead + borrower->ask_ahead_interval) {
         bool afresh = now >= borrower->last_ask_ahead + REFUSALS_LAST;
         if (afresh)

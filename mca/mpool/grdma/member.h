@@ -25,8 +25,8 @@ struct pp_loan {
     uint64_t rung_at;
 };
 
-/* The state of borrow.c. Borrowing runs at the same time as charging, so it has
-   its own copy of the shares. */
+/* The state of borrow.c. Borrowing runs at the same time as charging, so it has its own copy of the
+   shares. */
 struct pp_borrower {
     uint64_t last_checked;
     uint64_t last_ask_ahead;
