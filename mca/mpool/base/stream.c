@@ -752,15 +752,18 @@ static bool is_copied_without_a_look(const pinpool_stream_t *stream)
 static int start(pinpool_stream_t *stream)
 {
     bool is_one_range = stream->ranges[0].length == stream->message.length;
+    int error = 0;
 
     if (stream->message.length && is_one_range && is_copied_without_a_look(stream)) {
+        stream->ranges[0].memory = PP_MEMORY_PRIVATE;
         stream->copy_until = stream->message.length;
     } else if (!stream->message.length ||
                (is_one_range && find_in_cache(stream, stream->message.length))) {
         join_pool(stream, 0);
         return 0;
+    } else {
+        error = pp_message_examine(&stream->message);
     }
-    int error = pp_message_examine(&stream->message);
     if (error)
         return error;
     size_t largest = largest_buffer(stream->message.pool, LARGEST_SPARE, SPARE_PART);
