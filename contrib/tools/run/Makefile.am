@@ -15,7 +15,7 @@ pkglib_LTLIBRARIES = %D%/pinpool-preload.la
 	%D%/preload/domains.c %D%/preload/domains.h %D%/preload/exports.h \
 	%D%/preload/farewell.c %D%/preload/farewell.h %D%/preload/forecast.c %D%/preload/forecast.h \
 	%D%/preload/libraries.c %D%/preload/libraries.h %D%/preload/loader.c %D%/preload/loader.h \
-	%D%/preload/lookup.c %D%/preload/meter.h %D%/preload/own_pools.c \
+	%D%/preload/lookup.c %D%/preload/meter.h %D%/preload/older_glibc.c %D%/preload/own_pools.c \
 	%D%/preload/pool.c %D%/preload/pool.h %D%/preload/process.c %D%/preload/process.h \
 	%D%/preload/queues.c %D%/preload/refusal.c %D%/preload/refusal.h %D%/preload/regions.c \
 	%D%/preload/report.c %D%/preload/report.h %D%/preload/settings.c %D%/preload/settings.h \
@@ -24,6 +24,6 @@ pkglib_LTLIBRARIES = %D%/pinpool-preload.la
 %C%_pinpool_preload_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 %C%_pinpool_preload_la_LDFLAGS = -module -avoid-version -Wl,-z,now -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(srcdir)/%D%/preload/symbols.map
-%C%_pinpool_preload_la_LIBADD = contrib/caps/libcaps.la -ldl
+%C%_pinpool_preload_la_LIBADD = contrib/caps/libcaps.la
 EXTRA_%C%_pinpool_preload_la_DEPENDENCIES = %D%/preload/symbols.map
 endif

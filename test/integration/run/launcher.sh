@@ -125,6 +125,12 @@ links_with_libc_alone() {
         never_says 'NEEDED.*(verbs|pinpool)'
 }
 
+# The loader would not start a program whose glibc lacks one. test/release/on-rhel8 runs such programs.
+needs_no_version_after_glibc_2_17() {
+    readelf -V "${run%/*}/pinpool-preload.so" | grep -o 'Name: GLIBC_[^ ]*' >"$output" && says GLIBC_2 &&
+        never_says 'GLIBC_2\.(1[89]|[2-9][0-9])'
+}
+
 refuses_to_run_from() {
     mkdir "$scratch/$1" && cp "$run" "${run%/*}/pinpool-preload.so" "$scratch/$1" &&
         run="$scratch/$1/pinpool-run" fails 2 'has a space, a colon or a dollar sign' true
@@ -154,6 +160,7 @@ check "a program with AddressSanitizer runs" runs_a_program_with_address_sanitiz
 check "also one with default options of its own" runs_one_with_default_options_of_its_own
 check "another library's _exit is called too" passes_exit_on
 check "the preload needs neither libibverbs nor libpinpool" links_with_libc_alone
+check "nor a glibc after 2.17" needs_no_version_after_glibc_2_17
 check "no program" fails 2 'no program' --report --
 check "a missing program" fails 127 'cannot run no\\x1bsuch: No such file' $'no\esuch'
 check "a file that is no program" fails 126 'Permission denied' /etc/passwd

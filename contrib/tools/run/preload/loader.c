@@ -77,7 +77,7 @@ const ElfW(Sym) *
 /* The first definition after the preload. If that was loaded after libc, it is libc's, or before
    glibc 2.34 libdl's; and the walk ends there, since other threads may be changing the rest of the
    list. */
-static void *find_next(void *_Atomic *known, const char *name)
+void *pp_run_find_next(void *_Atomic *known, const char *name)
 {
     void *found = atomic_load_explicit(known, memory_order_relaxed);
     bool past_us = false, past_libc = false;
@@ -104,33 +104,33 @@ pp_run_exit_fn pp_run_next_exit(void)
 {
     static void *_Atomic known;
 
-    return (pp_run_exit_fn)find_next(&known, "_exit");
+    return (pp_run_exit_fn)pp_run_find_next(&known, "_exit");
 }
 
 pp_run_setenv_fn pp_run_next_setenv(void)
 {
     static void *_Atomic known;
 
-    return (pp_run_setenv_fn)find_next(&known, "setenv");
+    return (pp_run_setenv_fn)pp_run_find_next(&known, "setenv");
 }
 
 pp_run_getenv_fn pp_run_next_getenv(void)
 {
     static void *_Atomic known;
 
-    return (pp_run_getenv_fn)find_next(&known, "getenv");
+    return (pp_run_getenv_fn)pp_run_find_next(&known, "getenv");
 }
 
 pp_run_dlsym_fn pp_run_next_dlsym(void)
 {
     static void *_Atomic known;
 
-    return (pp_run_dlsym_fn)find_next(&known, "dlsym");
+    return (pp_run_dlsym_fn)pp_run_find_next(&known, "dlsym");
 }
 
 pp_run_dlvsym_fn pp_run_next_dlvsym(void)
 {
     static void *_Atomic known;
 
-    return (pp_run_dlvsym_fn)find_next(&known, "dlvsym");
+    return (pp_run_dlvsym_fn)pp_run_find_next(&known, "dlvsym");
 }

@@ -24,7 +24,9 @@ typedef char *(*pp_run_getenv_fn)(const char *name);
 typedef int (*pp_run_setenv_fn)(const char *name, const char *value, int overwrite);
 typedef void (*pp_run_exit_fn)(int status);
 
-/* These call nothing, so they work before any constructor has run, and inside malloc(). */
+/* These call nothing, so they work before any constructor has run, and inside malloc(). The first
+   remembers its answer in *known, and gives NULL if no library defines the name. */
+void *pp_run_find_next(void *_Atomic *known, const char *name);
 pp_run_dlsym_fn pp_run_next_dlsym(void);
 pp_run_dlvsym_fn pp_run_next_dlvsym(void);
 pp_run_getenv_fn pp_run_next_getenv(void);

@@ -58,7 +58,7 @@ void pp_run_report_new_queue(void)
         return;
     while (fgets(line, sizeof line, status)) {
         if (strncmp(line, "VmPin:", strlen("VmPin:")) == 0)
-            pinned = strtoull(line + strlen("VmPin:"), NULL, 10) << 10;
+            pinned = (uint64_t)strtoul(line + strlen("VmPin:"), NULL, 10) << 10;
     }
     (void)fclose(status);
     if (pinned > in_regions)

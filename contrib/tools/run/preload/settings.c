@@ -41,7 +41,7 @@ static void read_settings(void)
     settings.cache = cache_in_environment();
     settings.report = report;
     if (report) {
-        settings.program = (pid_t)strtol(report, &rest, 10);
+        settings.program = (pid_t)strtoul(report, &rest, 10);
         (void)snprintf(settings.report_file, sizeof settings.report_file, "%s",
                        rest + strspn(rest, " "));
     }
