@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Clocks and order statistics for the benchmarks. */
+/* Clocks, order statistics and the modelled device, for the benchmarks. */
 #ifndef PP_CONTRIB_BENCH_MEASURE_H
 #define PP_CONTRIB_BENCH_MEASURE_H
 
 #include <stdlib.h>
 #include <time.h>
+
+/* The cost of a registration. The README and docs/performance.md state it. */
+#define NS_PER_CALL 16000.0
+#define NS_PER_BYTE 0.06
 
 static inline double clock_ns(clockid_t clock)
 {

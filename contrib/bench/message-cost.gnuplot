@@ -1,5 +1,6 @@
 # The chart of the README, from the file "costs" that write-page makes.
-set terminal svg size 720,400 font "sans-serif,13" background "white"
+set terminal svg size 720,400 font "sans-serif,13" background "white" name "message_cost"
+set title "On a device that is a model"
 set logscale xy
 set grid ytics linecolor "#dddddd" linetype 1
 set border 3
@@ -12,6 +13,6 @@ set xlabel "Size of the message"
 set ylabel "Cost to its sender (lower is better)"
 set key top left reverse Left
 plot "costs" using 1:3 title "registering each time" with lines linewidth 2 linecolor "#d55e00", \
-     "" using 1:2 title "copying" with lines linewidth 2 dashtype 2 linecolor "#555555", \
-     "" using 1:4 title "pinpool, a new buffer" with linespoints linewidth 2 pointtype 6 linecolor "#0072b2", \
-     "" using 1:5 title "pinpool, a buffer that is reused" with linespoints linewidth 2 pointtype 7 linecolor "#009e73"
+     "" using 1:4 title "pinpool stream, a new buffer" with linespoints linewidth 2 pointtype 6 linecolor "#0072b2", \
+     "" using 1:5 title "pinpool stream, a buffer that is reused" with linespoints linewidth 2 pointtype 7 linecolor "#009e73", \
+     "" using 1:2 title "copying" with lines linewidth 2 dashtype 2 linecolor "black"

@@ -1,7 +1,10 @@
 # Only the benchmark uses UCX. Its cache's interface differs between releases.
 AC_ARG_WITH([ucx], [AS_HELP_STRING([--with-ucx=PREFIX],
     [the UCX to benchmark against (default: the one that pkg-config finds, if any)])])
-AS_CASE([$with_ucx], [/*], [pp_ucx_module=$with_ucx/lib/pkgconfig/ucx-ucs.pc], [pp_ucx_module=ucx-ucs])
+AS_CASE([$with_ucx],
+    [""|yes|no], [pp_ucx_module=ucx-ucs],
+    [/*], [pp_ucx_module=$with_ucx/lib/pkgconfig/ucx-ucs.pc],
+    [AC_MSG_ERROR([--with-ucx needs an absolute path, not $with_ucx])])
 pp_ucx_version=
 AS_IF([test "$with_ucx" != no],
     [pp_ucx_version=$($PKG_CONFIG --modversion "$pp_ucx_module" 2>&AS_MESSAGE_LOG_FD)])

@@ -2,11 +2,9 @@
 #include "contrib/bench/cache/device.h"
 
 #include "contrib/bench/cache/pins.h"
+#include "contrib/bench/measure.h"
 
 #include <stdatomic.h>
-
-#define NS_PER_CALL 16000.0
-#define NS_PER_BYTE 0.06
 
 size_t registered_regions;
 size_t registered_bytes;

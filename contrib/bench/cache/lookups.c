@@ -135,7 +135,7 @@ static double sample_open(void)
         die("opening a cache");
     close(channel[0]);
     waitpid(child, NULL, 0);
-    return ns;
+    return ns / 1e6;
 }
 
 const struct workload lookup_workloads[] = {

@@ -12,7 +12,9 @@
 #define LIFETIMES 1000
 #define MAPPING_SIZE (64 * KIB)
 
-static char *spot; /* a hole with an inaccessible neighbour on either side */
+/* A hole with an inaccessible neighbour on either side. Anywhere else, the kernel's work would
+   depend on what each contender happens to have mapped nearby. */
+static char *spot;
 
 static double median_of(double (*call)(void))
 {
@@ -33,10 +35,10 @@ static void make_spot(void)
     munmap(spot, MAPPING_SIZE);
 }
 
-static char *map_at(void *hint)
+static char *map_spot(void)
 {
     char *mapping =
-        mmap(hint, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(spot, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (mapping == MAP_FAILED)
         die("mmap");
@@ -70,10 +72,10 @@ static double added_to_munmap(void)
     double start = now_ns();
 
     for (int i = 0; i < TOGETHER; i++)
-        unmap_unseen(map_at(spot), MAPPING_SIZE);
+        unmap_unseen(map_spot(), MAPPING_SIZE);
     double middle = now_ns();
     for (int i = 0; i < TOGETHER; i++)
-        munmap(map_at(spot), MAPPING_SIZE);
+        munmap(map_spot(), MAPPING_SIZE);
     return ((now_ns() - middle) - (middle - start)) / TOGETHER;
 }
 
@@ -84,7 +86,7 @@ static double sample_unrelated(void)
 
 static double unmap_cached(void)
 {
-    char *mapping = map_at(spot);
+    char *mapping = map_spot();
 
     memset(mapping, 1, MAPPING_SIZE);
     contender_put(contender_get(mapping, MAPPING_SIZE));
@@ -116,7 +118,7 @@ static void set_up_other_mappings(size_t count)
 
 static double first_miss(void)
 {
-    char *mapping = map_at(spot);
+    char *mapping = map_spot();
     double start = now_ns();
 
     contender_put(contender_get(mapping, REGION_SIZE));
@@ -136,6 +138,7 @@ static void set_up_counting(size_t unused)
 {
     (void)unused;
     open_cache((struct cache_options){0});
+    make_spot();
 }
 
 static void set_up_real_pins(size_t unused)
@@ -143,6 +146,7 @@ static void set_up_real_pins(size_t unused)
     (void)unused;
     has_real_pins = true;
     open_cache((struct cache_options){.real_pins = true});
+    make_spot();
 }
 
 /* A mean over many buffers, and on one processor, so that it includes what a cache puts off or
@@ -153,7 +157,7 @@ static double sample_lifetime(void)
     double start = now_ns();
 
     for (int i = 0; i < LIFETIMES; i++) {
-        char *mapping = map_at(NULL);
+        char *mapping = map_spot();
         if (has_real_pins)
             memset(mapping, 1, MAPPING_SIZE);
         contender_put(contender_get(mapping, MAPPING_SIZE));

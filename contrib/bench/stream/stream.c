@@ -17,8 +17,6 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-#define NS_PER_CALL 16000.0
-#define NS_PER_BYTE 0.06
 
 #define SMALLEST ((size_t)256)
 #define LARGEST (256 * MIB)
@@ -268,8 +266,9 @@ static void measure_without_a_cache(size_t size)
 
 static void print_table(const char *direction)
 {
-    printf("| %s, ns | Fresh: copy | Register | Stream | To the better | Reused: copy | Register | "
-           "Stream | To the better | Remapped: to the better | Registering each time |\n",
+    printf("| %s, ns | Fresh: copy | Fresh: register | Fresh: stream | Fresh: to the better | "
+           "Reused: copy | Reused: register | Reused: stream | Reused: to the better | "
+           "Remapped: to the better | Registering each time |\n",
            direction);
     printf("|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n");
     for (size_t size = SMALLEST; size <= LARGEST; size *= 4) {
