@@ -165,6 +165,8 @@ static void the_reserve_holds_while_the_program_makes_no_call(void)
             usleep(1000);
         assert_in_range(footprint_take(NULL).pinned_bytes, 1, 7 * MIB);
     }
+    /* After an exit they would stay charged for a moment, and the next run may be the same user. */
+    assert_ok(io_uring_unregister_buffers(&ring));
 }
 
 static void detaching_a_segment_does_not_read_all_mappings(void)
