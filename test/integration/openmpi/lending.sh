@@ -9,9 +9,11 @@ two_ranks_have() {
     ranks=2 output=$scratch/fewest each_rank . "$1"
 }
 
-# The first pair finds the room free, and registers each buffer once. The second must get it back from
-# the first. Its ranks may also take from each other, since one that only hits looks idle, and the slower
-# the messages, the more often: each up to eight times a quarter of a share (docs/budgets.md).
+# The first pair finds the room free, and registers each buffer once. The second pair must get that room
+# from the first. Its two ranks may also take room from each other, since a rank that only hits looks idle.
+# Slow messages make that happen more often. A rank gives up a quarter of a share each time, and after
+# about eight times it no longer gives in (docs/budgets.md). So the looser bounds allow each rank of the
+# second pair to register two shares more.
 
 # A share is 17.5 MiB, and a rank's buffers are 20. Without lending there are 683 registrations.
 lends_bytes() {
