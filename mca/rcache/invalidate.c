@@ -65,6 +65,15 @@ void pp_rcache_distrust(uint32_t monitors)
     pp_engine_unlock();
 }
 
+static void await_other_threads(struct pp_cache *cache)
+{
+    pp_cache_await_calls(cache);
+    /* A stuck entry that another thread is retrying is in no list. */
+    while (cache->retrying && pp_device_has_call(cache->config.device,
+                                                 pp_cache_account(cache, PP_TIER_POOL), UINT64_MAX))
+        pp_engine_wait_for_progress();
+}
+
 PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
 {
     /* Other threads' unmaps may keep adding to the list, so the count is fixed beforehand. */
@@ -73,12 +82,10 @@ PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
     pp_cache_retry_stuck(cache);
     for (; at_most && pp_cache_has_dead(cache); at_most--)
         pp_cache_unpin_oldest(cache);
-    pp_cache_await_calls(cache);
+    await_other_threads(cache);
     pp_cache_settle_if_owed(cache);
-    /* A stuck entry that another thread is retrying is in no list. */
-    while (cache->retrying && pp_device_has_call(cache->config.device,
-                                                 pp_cache_account(cache, PP_TIER_POOL), UINT64_MAX))
-        pp_engine_wait_for_progress();
+    /* A thread that was unpinning may have gone on to collect the refunds itself. */
+    await_other_threads(cache);
 }
 
 struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t start, uintptr_t end)

@@ -117,7 +117,8 @@ static void close_world(void)
            " evictions=%" PRIu64 " invalidations=%" PRIu64 " refusals=%" PRIu64 "\n",
            (uint64_t)world.checks, (uint64_t)world.forks, stats.hits, stats.misses, stats.evictions,
            stats.invalidations, stats.refusals);
-    expect_ok(stats.pinned_bytes || stats.registrations, "giving everything back");
+    expect_ok((int)stats.registrations, "counting the registrations that a flush left");
+    expect_ok((int)stats.pinned_bytes, "counting the bytes that a flush left");
     expect_ok(!stats.hits || !stats.evictions || !stats.invalidations, "exercising the cache");
     expect_ok(oracle_close(world.oracle), "closing the pool");
 }

@@ -2,6 +2,7 @@
 /* Devices that fail or refund late, and addresses that are bad. */
 #include "test/integration/pool/fixture.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 TEST(a_bad_address_evicts_nothing)
@@ -111,6 +112,46 @@ TEST(one_wait_for_a_late_refund_serves_many_misses)
     assert_int_equal(stats().evictions, 1 + 10);
 }
 
+/* The pauses let the test's flush begin during the first call, and wake during the second. */
+static int deregister_slowly(void *context, void *base, size_t length, void *handle)
+{
+    int result = deregister_late(context, base, length, handle);
+
+    sleep_ms(50);
+    return result;
+}
+
+static int settle_slowly(void *context)
+{
+    sleep_ms(50);
+    return settle(context);
+}
+
+static void *flush_everything(void *unused)
+{
+    (void)unused;
+    return (void *)(intptr_t)pinpool_flush(pool, NULL, SIZE_MAX);
+}
+
+TEST(a_flush_waits_for_a_refund_that_another_thread_is_collecting)
+{
+    pthread_t other;
+    void *error_of_other;
+
+    fake.device.deregister_mem = deregister_slowly;
+    fake.device.settle = settle_slowly;
+    open_pool(NULL);
+    fill(1);
+    assert_ok(pthread_create(&other, NULL, flush_everything, NULL));
+    assert_eventually(owed || !fake.live);
+    assert_ok(pinpool_flush(pool, NULL, SIZE_MAX));
+    uint64_t left = stats().registrations;
+
+    pthread_join(other, &error_of_other);
+    assert_null(error_of_other);
+    assert_int_equal(left, 0);
+}
+
 static int nested_error;
 
 static void allocate_from_own_pool(struct fake_device *device)
@@ -158,6 +199,7 @@ int main(void)
         POOL_TEST(one_that_never_succeeds_is_reported_at_close),
         POOL_TEST(what_a_device_gives_back_late_counts_until_it_has),
         POOL_TEST(one_wait_for_a_late_refund_serves_many_misses),
+        POOL_TEST(a_flush_waits_for_a_refund_that_another_thread_is_collecting),
         POOL_TEST(a_callback_that_makes_its_own_pool_grow_gets_an_error),
         POOL_TEST(a_pool_that_gets_no_refund_does_not_stop_its_siblings),
     };
