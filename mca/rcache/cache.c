@@ -191,7 +191,8 @@ void pp_cache_credit(struct pp_cache *cache, struct pinpool_amount amount)
 
 static struct pinpool_stats stats_of(const struct pp_counters *counters)
 {
-    struct pinpool_stats stats = {.hits = counters->hits_of_ended_threads,
+    struct pinpool_stats stats = {.struct_size = sizeof stats,
+                                  .hits = counters->hits_of_ended_threads,
                                   .evictions = counters->evictions,
                                   .invalidations = counters->invalidations,
                                   .uncached_shared = counters->uncached_shared,

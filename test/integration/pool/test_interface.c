@@ -111,6 +111,24 @@ TEST(grdma_is_the_default)
     assert_true(info.caching);
 }
 
+TEST(a_struct_that_a_call_has_filled_serves_the_next_call)
+{
+    struct pinpool_stats counters = {.struct_size = sizeof counters};
+    struct pinpool_info info = {.struct_size = sizeof info};
+    struct pinpool_monitor_info monitor = {.struct_size = sizeof monitor};
+    struct pinpool_share share = {.struct_size = sizeof share};
+
+    open_pool(NULL);
+    for (uint64_t round = 0; round < 3; round++) {
+        use(buffer(0), page, 0);
+        assert_ok(pinpool_get_stats(pool, &counters));
+        assert_int_equal(counters.hits, round);
+        assert_ok(pinpool_get_info(pool, &info));
+        assert_ok(pinpool_get_monitor(pool, 0, &monitor));
+        assert_ok(pinpool_get_share(&fake.device, NULL, &share));
+    }
+}
+
 TEST(the_parameters_can_be_listed_without_a_pool)
 {
     int found = 0;
@@ -139,6 +157,7 @@ int main(void)
         POOL_TEST(a_struct_of_another_size_is_refused_and_not_written),
         POOL_TEST(print_stats_gives_one_line_in_which_the_name_is_text),
         POOL_TEST(grdma_is_the_default),
+        POOL_TEST(a_struct_that_a_call_has_filled_serves_the_next_call),
         POOL_TEST(the_parameters_can_be_listed_without_a_pool),
         POOL_TEST(the_headers_and_the_library_have_one_version),
     };
