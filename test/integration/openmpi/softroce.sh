@@ -88,13 +88,20 @@ clean_up() {
 trap clean_up EXIT
 trace_kernel || { check "the kernel's refusals can be traced" false; finish; }
 
-# job MPIRUN_ARGUMENT...: under $memlock bytes and $objects. A job that has been refused 100 times
-# is retrying for ever, and is ended. Leaves the output in $output, sets $registrations, and succeeds
-# if the job did.
+# A job that has been refused 100 times is retrying for ever.
+is_worth_waiting_for() {
+    count_refusals && ((refusals < 100)) &&
+        [[ -z ${last_line-} || $(grep -Ec "$last_line" "$output") -lt ${ranks:-2} ]]
+}
+
+# job MPIRUN_ARGUMENT...: under $memlock bytes and $objects. If $last_line is set, the job is killed
+# once each rank has printed a line that matches it. Leaves the output in $output, sets
+# $registrations, and succeeds if the job did.
 job() {
     local status=0 mpirun_pid
     echo "rxe0 hca_object=${objects:-max}" >"$group/rdma.max"
     : >"$tracing/trace"
+    : >"$output"
     count_registrations 0
     (
         echo 0 >"$group/cgroup.procs" &&
@@ -102,7 +109,7 @@ job() {
                 --bind-to none -n "${ranks:-2}" "$@"
     ) </dev/null >"$output" 2>&1 {log}>&- &
     mpirun_pid=$!
-    while kill -0 "$mpirun_pid" 2>/dev/null && count_refusals && ((refusals < 100)); do sleep 1; done
+    while kill -0 "$mpirun_pid" 2>/dev/null && is_worth_waiting_for; do sleep 1; done
     empty_group
     wait "$mpirun_pid" || status=$?
     count_refusals

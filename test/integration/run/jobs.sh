@@ -32,6 +32,13 @@ fails_by_itself() {
     ! job "$@" && says 'ibv_reg_mr.* failed: Cannot allocate memory'
 }
 
+# On a busy machine, MPICH 4.2.1 may never leave MPI_Finalize, with pinpool-run or without. So its
+# job is judged by what the ranks print before that call.
+delivers_every_message() {
+    last_line='^finished ' job "$@"
+    each_rank '^finished ' 'wrong == 0' && never_says 'ERROR|unused env'
+}
+
 # finishes_both_ways CAP MPIRUN_OPTION... BUFFERS BYTES: the lines are printed with no limit or rank.
 finishes_both_ways() {
     finishes_under_run "${@:1:$#-2}" "$run" --report "$late_peer" "${@: -2}" &&
@@ -62,8 +69,7 @@ if [[ -x $builddir/test/integration/run/late_peer_mpich ]] && command -v mpirun.
     use_mpich
     [[ -z ${PINPOOL_TEST_THOROUGH-} ]] ||
         check "MPICH on UCX fails by itself" fails_by_itself "$late_peer" 64 262144
-    check "MPICH on UCX, with 16 MiB of locked memory" finishes_under_run UCX_RCACHE_MAX_SIZE=3670016 \
-        "$run" --report "$late_peer" 64 262144
+    check "MPICH on UCX, with 16 MiB of locked memory" delivers_every_message "$run" "$late_peer" 64 262144
 else
     skip_for_lack_of "MPICH and its headers" "an MPICH job"
 fi

@@ -16,7 +16,7 @@ fi
 ulimit -l unlimited
 export FI_VERBS_IFACE=veth0 FI_UNIVERSE_SIZE=4 FI_OFI_RXM_BUFFER_SIZE=1024 FI_OFI_RXM_SAR_LIMIT=8192
 export FI_OFI_RXM_{RX,TX}_SIZE=128 FI_OFI_RXM_MSG_{RX,TX}_SIZE=32 FI_PROVIDER='verbs;ofi_rxm'
-# Its own cache is off, so that each message is a call for the preload.
+# Its own cache is off, so that every registration reaches the preload.
 export FI_MR_CACHE_MAX_COUNT=0
 # If a message is waiting when rxm closes a connection, it posts a receive on the endpoint that it has
 # just freed, and may crash, with or without us (libfabric issue 11828). A shared queue is freed later.
