@@ -72,9 +72,9 @@ struct pp_cache {
     struct pp_link with_work;        /* in the device's list; next is NULL if it is not */
     atomic_bool has_work;            /* read without the mutex by pp_cache_progress() */
     struct pinpool_amount unsettled; /* deregistered, but not yet given back by the device */
+    struct pp_entry *retried;        /* the stuck entry that a thread is unpinning again, or NULL */
     uint64_t next_retry;
     int stuck_error;
-    bool retrying; /* a thread is going through the stuck entries */
     bool refunds_late;
     bool settle_failed; /* the last call of the driver's settle did */
 
@@ -374,9 +374,9 @@ bool pp_work_do_slice(struct pp_cache *cache, bool may_call_driver);
 
 /* Unpins all that is dead or stuck, and waits for other threads that are doing so. Unlocks. */
 void pp_cache_finish_unpinning(struct pp_cache *cache);
-/* Retires and unpins what overlaps the range and has none of the spared flags. False if some of it
-   is still in use. Unlocks. */
-bool pp_cache_flush_locked(struct pp_cache *cache, uintptr_t start, uintptr_t end, unsigned spared);
+/* Retires and unpins what overlaps the range and has none of the spared flags. Returns what
+   pp_cache_flush() does. Unlocks. */
+int pp_cache_flush_locked(struct pp_cache *cache, uintptr_t start, uintptr_t end, unsigned spared);
 struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t start, uintptr_t end);
 
 /* fork.c. These go around a pin, to find whether a fork in between may have harmed it.

@@ -65,16 +65,8 @@ void pp_rcache_distrust(uint32_t monitors)
     pp_engine_unlock();
 }
 
-static void await_other_threads(struct pp_cache *cache)
-{
-    pp_cache_await_calls(cache);
-    /* A stuck entry that another thread is retrying is in no list. */
-    while (cache->retrying && pp_device_has_call(cache->config.device,
-                                                 pp_cache_account(cache, PP_TIER_POOL), UINT64_MAX))
-        pp_engine_wait_for_progress();
-}
-
-PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
+/* Afterwards, each entry that was dead or being unpinned is either gone or stuck. */
+static void unpin_dead_and_stuck(struct pp_cache *cache)
 {
     /* Other threads' unmaps may keep adding to the list, so the count is fixed beforehand. */
     size_t at_most = cache->config.counters->registrations;
@@ -82,18 +74,37 @@ PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
     pp_cache_retry_stuck(cache);
     for (; at_most && pp_cache_has_dead(cache); at_most--)
         pp_cache_unpin_oldest(cache);
-    await_other_threads(cache);
+    pp_cache_await_calls(cache);
+}
+
+/* A thread that was unpinning may have gone on to collect the refunds itself. */
+static void await_refunds(struct pp_cache *cache)
+{
     pp_cache_settle_if_owed(cache);
-    /* A thread that was unpinning may have gone on to collect the refunds itself. */
-    await_other_threads(cache);
+    pp_cache_await_calls(cache);
+}
+
+PP_NOINLINE void pp_cache_finish_unpinning(struct pp_cache *cache)
+{
+    unpin_dead_and_stuck(cache);
+    await_refunds(cache);
+}
+
+/* For NULL, the first. The one that is being retried counts as stuck, although it is in no list. */
+static const struct pp_entry *next_stuck(struct pp_cache *cache, const struct pp_entry *entry)
+{
+    if (!entry && cache->retried)
+        return cache->retried;
+    struct pp_link *link = entry == cache->retried || !entry ? cache->stuck.next : entry->link.next;
+
+    return link == &cache->stuck ? NULL : pp_entry_of_link(link);
 }
 
 struct pinpool_amount pp_cache_stuck_within(struct pp_cache *cache, uintptr_t start, uintptr_t end)
 {
     struct pinpool_amount stuck = {0};
 
-    for (struct pp_link *link = cache->stuck.next; link != &cache->stuck; link = link->next) {
-        const struct pp_entry *entry = pp_entry_of_link(link);
+    for (const struct pp_entry *entry = NULL; (entry = next_stuck(cache, entry));) {
         if (entry->range.start < end && entry->range.end > start)
             pp_amount_add(&stuck, pp_entry_amount(entry));
     }
@@ -114,22 +125,22 @@ static bool sweep_retired(struct pp_cache *cache, uintptr_t start, uintptr_t end
     return any;
 }
 
-bool pp_cache_flush_locked(struct pp_cache *cache, uintptr_t start, uintptr_t end, unsigned spared)
+int pp_cache_flush_locked(struct pp_cache *cache, uintptr_t start, uintptr_t end, unsigned spared)
 {
     pp_entries_retire(cache, start, end, PP_DROPPED, spared);
-    bool in_use = sweep_retired(cache, start, end);
-    pp_cache_finish_unpinning(cache);
-    return !in_use;
+    int error = sweep_retired(cache, start, end) ? -EBUSY : 0;
+    unpin_dead_and_stuck(cache);
+    if (pp_cache_stuck_within(cache, start, end).objects)
+        error = -EIO;
+    await_refunds(cache);
+    return error;
 }
 
 int pp_cache_flush(struct pp_cache *cache, uintptr_t start, uintptr_t end, int *device_error)
 {
     pp_engine_lock();
-    int error = pp_cache_flush_locked(cache, start, end, PP_CHUNK) ? 0 : -EBUSY;
-    if (pp_cache_stuck_within(cache, start, end).objects) {
-        error = -EIO;
-        *device_error = cache->stuck_error;
-    }
+    int error = pp_cache_flush_locked(cache, start, end, PP_CHUNK);
+    *device_error = cache->stuck_error;
     pp_engine_unlock();
     return error;
 }
@@ -159,8 +170,7 @@ static bool retire_kind(struct pp_cache *cache, const struct pp_kind *kind)
 
 static bool has_stuck_entry_of(struct pp_cache *cache, const struct pp_kind *kind)
 {
-    for (struct pp_link *link = cache->stuck.next; link != &cache->stuck; link = link->next) {
-        const struct pp_entry *entry = pp_entry_of_link(link);
+    for (const struct pp_entry *entry = NULL; (entry = next_stuck(cache, entry));) {
         if ((entry->flags & PP_CHECKED) && pp_check_of(entry)->kind == kind)
             return true;
     }
@@ -171,11 +181,11 @@ int pp_cache_flush_kind(struct pp_cache *cache, const struct pp_kind *kind, int 
 {
     pp_engine_lock();
     int error = retire_kind(cache, kind) ? -EBUSY : 0;
-    pp_cache_finish_unpinning(cache);
-    if (has_stuck_entry_of(cache, kind)) {
+    unpin_dead_and_stuck(cache);
+    if (has_stuck_entry_of(cache, kind))
         error = -EIO;
-        *device_error = cache->stuck_error;
-    }
+    await_refunds(cache);
+    *device_error = cache->stuck_error;
     pp_engine_unlock();
     return error;
 }

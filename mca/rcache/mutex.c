@@ -109,10 +109,11 @@ bool pp_device_has_call(const struct pp_device *device, const struct pp_account 
 {
     for (struct pp_link *link = device->calls.next; link != &device->calls; link = link->next) {
         const struct pp_call *call = PP_CONTAINER_OF(link, struct pp_call, in_device);
-        /* A callback that calls back into its pool must not wait for itself. */
-        if (call->ticket <= ticket && pp_cache_draws_on(call->cache, account) &&
-            !pthread_equal(call->thread, pthread_self()))
-            return true;
+
+        /* The oldest comes first. So a callback that calls back into its pool waits only for older
+           ones: never for itself, and never for one that waits for it. */
+        if (call->ticket <= ticket && pp_cache_draws_on(call->cache, account))
+            return !pthread_equal(call->thread, pthread_self());
     }
     return false;
 }

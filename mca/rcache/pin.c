@@ -122,16 +122,16 @@ bool pp_cache_retry_stuck(struct pp_cache *cache)
 {
     bool any = false;
 
-    if (cache->retrying || pp_list_is_empty(&cache->stuck) || pp_cache_is_bound_elsewhere(cache))
+    if (cache->retried || pp_list_is_empty(&cache->stuck) || pp_cache_is_bound_elsewhere(cache))
         return false;
     /* Only this thread takes entries out now, and one that fails again goes to the end. */
     const struct pp_link *last = cache->stuck.previous;
-    cache->retrying = true;
     for (bool done = false; !done;) {
         done = cache->stuck.next == last;
-        any |= unpin(cache, pp_entry_of_link(cache->stuck.next));
+        cache->retried = pp_entry_of_link(cache->stuck.next);
+        any |= unpin(cache, cache->retried);
     }
-    cache->retrying = false;
+    cache->retried = NULL;
     return any;
 }
 

@@ -152,6 +152,79 @@ TEST(a_flush_waits_for_a_refund_that_another_thread_is_collecting)
     assert_int_equal(left, 0);
 }
 
+static _Atomic int attempts, settles;
+
+/* The first buffer fails once, and its retry takes longer than a call of settle_slowly(). */
+static int fail_once_on_first_buffer(void *context, void *base, size_t length, void *handle)
+{
+    if (base == buffer(0) && attempts++ == 0)
+        return -EIO;
+    if (base == buffer(0))
+        sleep_ms(100);
+    return deregister_late(context, base, length, handle);
+}
+
+static int count_and_settle_slowly(void *context)
+{
+    settles++;
+    return settle_slowly(context);
+}
+
+static void *flush_once_a_refund_is_collected(void *unused)
+{
+    while (!settles)
+        sleep_ms(1);
+    return flush_everything(unused);
+}
+
+TEST(a_flush_reports_its_failure_although_another_thread_then_retries)
+{
+    pthread_t other;
+
+    fake.device.deregister_mem = fail_once_on_first_buffer;
+    fake.device.settle = count_and_settle_slowly;
+    open_pool(NULL);
+    fill(2);
+    assert_ok(pthread_create(&other, NULL, flush_once_a_refund_is_collected, NULL));
+    int error = pinpool_flush(pool, NULL, SIZE_MAX);
+    uint64_t left = stats().registrations;
+
+    pthread_join(other, NULL);
+    /* On a very slow machine, the worker's retry may come first. */
+    assert_true(error == -EIO || (error == 0 && left == 0));
+}
+
+static _Atomic int callbacks_begun, flushes_done;
+
+static void flush_beside_another_callback(struct fake_device *device)
+{
+    (void)device;
+    for (callbacks_begun++; callbacks_begun < 2;)
+        sleep_ms(1);
+    flushes_done += pinpool_flush(pool, buffer(9), page) == 0;
+}
+
+static void *release(void *reg)
+{
+    return (void *)(intptr_t)pinpool_deregister(reg);
+}
+
+TEST(two_callbacks_that_flush_do_not_wait_for_each_other)
+{
+    pinpool_reg_t *regs[2];
+    pthread_t threads[2];
+
+    open_pool(NULL);
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(pinpool_register(pool, buffer(i), page, PINPOOL_CACHE_BYPASS, &regs[i]));
+    fake.on_call = flush_beside_another_callback;
+    for (size_t i = 0; i < 2; i++)
+        assert_ok(pthread_create(&threads[i], NULL, release, regs[i]));
+    assert_eventually(flushes_done == 2);
+    for (size_t i = 0; i < 2; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static int nested_error;
 
 static void allocate_from_own_pool(struct fake_device *device)
@@ -200,6 +273,8 @@ int main(void)
         POOL_TEST(what_a_device_gives_back_late_counts_until_it_has),
         POOL_TEST(one_wait_for_a_late_refund_serves_many_misses),
         POOL_TEST(a_flush_waits_for_a_refund_that_another_thread_is_collecting),
+        POOL_TEST(a_flush_reports_its_failure_although_another_thread_then_retries),
+        POOL_TEST(two_callbacks_that_flush_do_not_wait_for_each_other),
         POOL_TEST(a_callback_that_makes_its_own_pool_grow_gets_an_error),
         POOL_TEST(a_pool_that_gets_no_refund_does_not_stop_its_siblings),
     };
