@@ -144,6 +144,9 @@ static int open_own_ring(struct io_uring *ring, unsigned entries)
                               "kernel.io_uring_disabled, or refused by a seccomp filter");
     if (error == -EINVAL)
         return pp_fail(-EOPNOTSUPP, "io_uring has no empty buffer slots before Linux 5.13");
+    if (error == -ENOMEM)
+        return pp_fail(error, "cannot create an io_uring, probably because this kernel charges it "
+                              "to the user's RLIMIT_MEMLOCK, which is used up; run pinpool-doctor");
     return error ? pp_fail(error, "cannot create an io_uring: %s", strerror(-error)) : 0;
 }
 

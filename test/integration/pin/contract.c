@@ -77,7 +77,14 @@ CONTRACT(a_limit_of_zero_is_a_shortage_not_a_lack_of_permission)
     assert_int_equal(pinpool_register(opened_before, memory, BUFFER, 0, &reg), -EAGAIN);
     assert_ok(pinpool_close(opened_before));
 
-    pinpool_t *pool = open_pool(NULL);
+    pinpool_t *pool;
+    int error = try_open_pool(NULL, &pool);
+    if (error) { /* some kernels, such as 6.18, charge an io_uring's own pages */
+        assert_int_equal(error, -ENOMEM);
+        assert_contains(pinpool_last_error(), "io_uring");
+        assert_contains(pinpool_last_error(), "RLIMIT_MEMLOCK");
+        return;
+    }
     assert_int_equal(pinpool_register(pool, memory, BUFFER, 0, &reg), -E2BIG);
     assert_contains(pinpool_last_error(), "RLIMIT_MEMLOCK");
     assert_ok(pinpool_close(pool));

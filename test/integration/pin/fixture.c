@@ -37,14 +37,18 @@ int end_pin_test(__attribute__((unused)) void **state)
     return charged_becomes(0) ? 0 : -1;
 }
 
+int try_open_pool(const char *param, pinpool_t **pool)
+{
+    return pinpool_open(NULL, PARAMS(pin_selection, "mpool=rdma", param), pool);
+}
+
 pinpool_t *open_pool(const char *param)
 {
     pinpool_t *pool;
 
     if (!has_full_limit)
         skip_for_lack_of("a hard RLIMIT_MEMLOCK of 8 MiB");
-    int error = pinpool_open(NULL, PARAMS(pin_selection, "mpool=rdma", param), &pool);
-    if (error) {
+    if (try_open_pool(param, &pool) != 0) {
         print_message("%s\n", pinpool_last_error());
         skip_for_lack_of(pin_selection);
     }

@@ -19,7 +19,8 @@ int end_pin_test(void **state);
 /* Called first in main: names the component, as in "pin=mlock", and drops privileges. */
 void use_pin(const char *selection);
 
-/* A pool on that component, with one more parameter or NULL. */
+/* A pool on that component, with one more parameter or NULL. open_pool() skips if it fails. */
+int try_open_pool(const char *param, pinpool_t **pool);
 pinpool_t *open_pool(const char *param);
 struct pinpool_stats stats_of(pinpool_t *pool);
 const struct pinpool_device *device_of(const pinpool_t *pool);
