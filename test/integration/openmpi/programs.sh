@@ -40,8 +40,10 @@ threads_share_a_small_cache() {
             'wrong == 0 && hits > 0 && evictions > 0 && invalidations > 0 && refusals == 0'
 }
 
+# NetPIPE prints a line in pieces, and the other rank's statistics could land between them.
 netpipe_finds_every_byte_right() {
-    with_pool "$netpipe" -i -l 16384 -u 1048576 -n 3 -o /dev/null &&
+    with_pool bash -o pipefail -c '"$@" 2>&1 | grep --line-buffered ""' bash \
+        "$netpipe" -i -l 16384 -u 1048576 -n 3 -o /dev/null &&
         says '1048576 bytes.*Integrity check passed' && never_says 'check failed' &&
         each_rank "$stats_line" 'hits > 0 && invalidations > 0'
 }
