@@ -209,7 +209,8 @@ TEST(the_kernel_charges_what_the_pool_counts)
     assert_ok(oracle_close(oracle));
 }
 
-/* With pages of 4 KiB that is 64 KiB, the oldest default. */
+/* With pages of 4 KiB that is 64 KiB, the oldest default. io_uring's count is the user's, and on
+   some kernels it includes every ring, so only mlock is sure to have all 16 pages. */
 TEST(a_limit_of_16_pages_is_enough)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
@@ -217,7 +218,7 @@ TEST(a_limit_of_16_pages_is_enough)
     void *blocks[3];
 
     limit_to(16 * page);
-    assert_ok(pinpool_open(NULL, NULL, &pool));
+    assert_ok(pinpool_open(NULL, PARAMS("pin=mlock"), &pool));
     assert_ok(pinpool_alloc(pool, 10, 0, &blocks[0]));
     assert_ok(pinpool_alloc(pool, 3000, 0, &blocks[1]));
     assert_ok(pinpool_alloc(pool, 10 * page, 0, &blocks[2]));
